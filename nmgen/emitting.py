@@ -1,6 +1,7 @@
 """`nmgen emit`: from a stream and specifications to a checked stream."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from nmgen.model.model import Model, StreamOrPath
 from nmgen.syntax.source import encode
 from nmgen.syntax.stream import Stream, StreamError, parse
 from nmgen.transforms.apply import apply_transforms
-from nmgen.transforms.kinds import kind_named, paper_kinds
+from nmgen.transforms.kinds import kind_named, kind_names, paper_kinds
 from nmgen.transforms.spec import Transform
 from nmgen.transforms.targets import eta_groups
 from nmgen.transforms.verify import verify
@@ -153,16 +154,27 @@ def emit_all(
 ) -> Iterator[Emitted | Refusal]:
     """Each of the paper's transforms on each ETA, or the reason why an ETA cannot take them."""
     model, remarks = _starting_model(stream, inits)
-    parent = model.stream.path or Path("run.mod")
     if not model.etas:
         raise InputError(f"{model.stream.source.name} has no ETA to transform")
     for first, *_ in eta_groups(model, range(1, len(model.etas) + 1)):
         try:
             for kind in paper_kinds():
-                output = Path(folder, f"{parent.stem}_{kind.kind}_eta{first}{parent.suffix}")
+                output = Path(folder, candidate_path(model, kind.kind, first).name)
                 yield _emit(model, remarks, [transform(kind.kind, eta=first)], output)
         except Refusal as refusal:
             yield refusal
+
+
+def candidate_path(model: Model, kind: str, eta: int) -> Path:
+    """Beside the model: run1.mod gives run1_boxcox_eta2.mod."""
+    parent = model.stream.path or Path("run.mod")
+    return parent.with_stem(f"{parent.stem}_{kind}_eta{eta}")
+
+
+def parent_stem(candidate: Path) -> str | None:
+    """The inverse of `candidate_path`, or None for any other name."""
+    match = re.fullmatch(rf"(.+)_(?:{'|'.join(kind_names())})_eta[0-9]+", candidate.stem)
+    return match[1] if match else None
 
 
 def emit_block(edit: Transform, first_theta: int = 2) -> Emitted:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from nmgen.emitting import parent_stem
 from nmgen.errors import InputError
 from nmgen.estimate.method import last_step, read_method
 from nmgen.estimate.sources import PathLike
@@ -15,7 +16,6 @@ from nmgen.shapes.cutoffs import Cutoffs, code_lines
 from nmgen.shapes.estimated import Estimated, estimated_shapes, is_at_bound
 from nmgen.shapes.runs import Run, Unfinished, runs_in
 from nmgen.shapes.trials import contains_base
-from nmgen.transforms.kinds import kind_names
 from nmgen.transforms.targets import eta_names
 
 _ROUNDING = 0.1  # how far above the base run's OFV a run that contains it may end
@@ -93,8 +93,7 @@ def _base_path(path: Path, is_alone: bool) -> Path:
         return path
     found = runs_in(path)
     if is_alone:
-        pattern = re.compile(rf"(.+)_(?:{'|'.join(kind_names())})_eta[0-9]+")
-        stems = {match[1] for run in found if (match := pattern.fullmatch(run.stem))}
+        stems = set(filter(None, map(parent_stem, found)))
         nearby = [*found, *runs_in(path / "..")] if len(stems) == 1 else []
         found = [run for run in nearby if run.stem in stems][:1]
     if len(found) != 1:

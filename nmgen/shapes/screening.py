@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nmgen.emitting import candidate_path
 from nmgen.errors import CheckError, InputError
 from nmgen.estimate.coordinates import stacked
 from nmgen.estimate.estimator import Estimator, Minimum
@@ -220,6 +221,6 @@ def _on_base(sources: Sources, ofv: float) -> Iterator[str]:
 
 def _command(model: Model, best: Screened) -> str:
     path, eta = model.stream.path or Path("run.mod"), best.etas[0]
-    output = path.with_stem(f"{path.stem}_{best.transform}_eta{eta}")
+    output = candidate_path(model, best.transform, eta)
     words = ["nmgen", "emit", best.transform, str(path), "--eta", str(eta), "-o", str(output)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
