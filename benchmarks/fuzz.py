@@ -1,85 +1,56 @@
-"""Fuzz every reader through the command line, starting from the examples.
+"""Fuzz every reader, through the command line and the language server's handlers.
 
-    pip install atheris
-    python benchmarks/fuzz.py SCRATCH_FOLDER -max_total_time=1200
+    python benchmarks/fuzz.py SCRATCH_FOLDER --minutes 20 [--seed N] [--atheris]
 
-A traceback, a failed cross-check, a lost byte or a slow run is a fault. Each new kind is printed
-once, its files are kept in SCRATCH_FOLDER/faults, and fuzzing goes on. Linux and macOS only.
+A fault is a traceback, a slow answer, a lost byte, a failed cross-check, a fix or an edit that adds
+an error, a fix that is not final, a result that CRLF changes, or a control character in a report.
+Each new kind is printed once, its files are kept in SCRATCH_FOLDER/faults, and fuzzing goes on.
+With --atheris, coverage chooses the inputs, at a fraction of the speed. Linux and macOS only.
 """
 
+import argparse
 import contextlib
 import io
+import json
 import os
 import random
 import re
 import shutil
 import signal
 import sys
+import time
 import traceback
 import warnings
+from collections import Counter
 from pathlib import Path
 
-import atheris
+from fuzz_inputs import Mutator, clean_files
+from lsprotocol import converters
+from lsprotocol import types as lsp
+from pygls.workspace import PositionCodec
 
-ROOT = Path(__file__).resolve().parents[1]
+import nmgen
+from nmgen.cli import main
+from nmgen.server import navigation
+from nmgen.server.actions import Actions
+from nmgen.server.diagnostics import diagnostics
+from nmgen.server.document import Document
+from nmgen.server.hover import hover
+from nmgen.syntax.diagnostics import printable
+from nmgen.syntax.source import Span, decode, encode
+
 SECONDS = 20
-
-EXT = """TABLE NO.     1: First Order Conditional Estimation with Interaction: Problem=1
- ITERATION THETA1 THETA2 THETA3 SIGMA(1,1) OMEGA(1,1) OMEGA(2,1) OMEGA(2,2) OBJ
- -1000000000 4.1E+00 2.9E+01 1.2E+00 2.0E-02 1.0E-01 0.0E+00 5.0E-02 -12.5
- -1000000001 2.0E-01 1.0E+00 1.0E-01 2.0E-03 2.0E-02 1.0E+10 1.0E-02 0.0
-"""
-PHI = """TABLE NO.     1: First Order Conditional Estimation with Interaction: Problem=1
- SUBJECT_NO ID ETA(1) ETA(2) ETC(1,1) ETC(2,1) ETC(2,2) OBJ
- 1 1 1.0E-01 -1.0E-01 1.0E-02 0.0E+00 1.0E-02 -6.0
- 2 2 2.0E-01 1.0E-01 1.0E-02 0.0E+00 1.0E-02 -6.5
-"""
-COV = """TABLE NO.     1: First Order Conditional Estimation with Interaction: Problem=1
- NAME THETA1 THETA2 THETA3
- THETA1 4.0E-02 1.0E-02 0.0E+00
- THETA2 1.0E-02 1.0E+00 0.0E+00
- THETA3 0.0E+00 0.0E+00 1.0E-02
-"""
-LISTING = """ #METH: First Order Conditional Estimation with Interaction
- TOT. NO. OF OBS RECS:       14
- TOT. NO. OF INDIVIDUALS:      2
- #TERM:
-0MINIMIZATION SUCCESSFUL
- #TERE:
- #OBJT:**************      MINIMUM VALUE OF OBJECTIVE FUNCTION      ********************
- #OBJV:********************************************      -12.500       *****************
-"""
-SPEC = """[[transform]]
-kind = "logit"
-eta = [2]
-p = { init = 0.3, lower = 0.1, fix = false }
-[[prior]]
-param = "CL"
-median = 4
-gsd = 2
-unit = "L/h"
-correlation = { V = 0.5 }
-[[prior]]
-param = "V"
-interval = [10, 60]
-[[prior]]
-omega = 1
-df = 20
-"""
-SETTINGS = (
-    '[lint]\nselect = ["all"]\nignore = ["note"]\n[lint.per-file-ignores]\n"*.mod" = ["mu"]\n'
-)
-
 # The file to damage, and the commands that read it.
 READERS = {
     "m.mod": [
         "lint m.mod --format sarif",
-        "lint m.mod --unsafe-fixes --diff",
+        "lint m.mod --format github",
+        "lint m.mod",
         "inspect m.mod",
-        "emit boxcox m.mod --eta 1 -o new/n.mod --diff",
-        "emit logit m.mod --eta 2",
-        "emit prior m.mod --theta 2 --median 20 --gsd 2",
+        "inspect m.mod --format json",
         "prior show m.mod",
+        "prior show m.mod --format json",
+        "shape m.mod",
         "eval m.mod",
         "eval m.mod --ofv",
     ],
@@ -96,112 +67,179 @@ READERS = {
     "edits.toml": ["emit --spec edits.toml run1.mod"],
     "nmgen.toml": ["lint run1.mod"],
 }
-NUMBERS = "0 1 -1 3 99 1E308 1E-320 NaN INF 99999999999999999999"
-SIGNS = ". , ; ( ) = & \" ' * ** / : [ ] { }"
-NAMES = "x2 FIX SAME BLOCK(2) ETA(1) THETA(2) EPS(1) A(1) MU_1 F ICALL NEWIND LOG EXP true"
-WORDS = [
-    *f"{NUMBERS} {SIGNS} {NAMES}".split(),
-    *("\n", "\r\n", "\t", " ", "\0", "é", "٣", "²", "\udcff", "\n;Sim_start\n", "\n;Sim_end\n"),
+EDITS = [
+    "boxcox m.mod --eta 1 -o new/n.mod --diff",
+    "boxcox m.mod --eta 1",
+    "logit m.mod --eta 2",
+    "tdist m.mod --param CL",
+    "john-draper m.mod --eta 1 --eta 2",
+    "heavy-tail m.mod --eta 1 --inits run1.ext",
+    "prior m.mod --theta 2 --median 20 --gsd 2 --truncate",
+    "prior m.mod --theta 3 --kind normal --mean 1 --sd 0.1 --truncate",
+    "prior m.mod --param CL --median 4 --gsd 2",
+    "prior m.mod --omega 2 --df 9",
+    "prior m.mod --sigma 1 --df 9",
+    "prior m.mod --from run1.ext",
 ]
-TOKEN = re.compile(r"[\w.]+|\s+|.", re.DOTALL)
+COUNTS, CONVERTER = Counter(), converters.get_converter()
 
 
-def clean_files():
-    stream = (ROOT / "examples/run1.mod").read_text()
-    files = {"run1.mod": stream, "run1.ext": EXT, "run1.phi": PHI, "run1.cov": COV}
-    files |= {"run1.lst": stream + "\nNM-TRAN MESSAGES\n" + LISTING, "m.mod": stream}
-    files |= {"edits.toml": SPEC, "nmgen.toml": SETTINGS}
-    files["run2.mod"] = nmgen.emit(nmgen.parse(stream), nmgen.transform("boxcox", eta=1)).text
-    files["run2.ext"] = re.sub(
-        r"( 1\.2E\+00| 1\.0E-01(?= 2))", r"\1 0.5", EXT.replace("A3", "A3 THETA4")
-    )
-    for data in ROOT.glob("examples/*.csv"):
-        files[data.name] = "".join(data.read_text().splitlines(keepends=True)[:17])
-    return files
+class Fault(Exception):
+    pass
 
 
-def model_texts():
-    """The example models, and the streams and fragments in the manual's list of rules."""
-    models = [path.read_text() for path in sorted(ROOT.glob("examples/*.mod"))]
-    manual = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
-    return models, "".join(re.findall(r"```\w*\n(.*?)```", manual, re.DOTALL)).splitlines(True)
+def require(condition, fault):
+    if not condition:
+        raise Fault(fault)
 
 
-def mutate(data, max_size, seed):
-    """Change a token or a line. The first byte says which file the rest is."""
-    rng = random.Random(seed)
-    if rng.random() < 0.1:
-        return data[:1] + atheris.Mutate(data[1:], max_size - 1)
-    text = decode(data[1:])
-    by_line = rng.random() < 0.4
-    parts = (text.splitlines(keepends=True) if by_line else TOKEN.findall(text)) or [""]
-    others = FRAGMENTS if by_line and data[0] == 0 else parts if by_line else WORDS
-    place, start = rng.randrange(len(parts)), rng.randrange(len(others))
-    new = others[start : start + (rng.randint(1, 4) if by_line else 1)]
-    parts[place : place + rng.randint(0, 1)] = rng.choice([new, new, [], [rng.choice(parts)]])
-    return (data[:1] + encode("".join(parts)))[:max_size]
+def run(command):
+    """The exit code and stdout."""
+    output, errors = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        code = main(command.split())
+    out, err = decode(output.buffer.getvalue()), errors.getvalue()
+    COUNTS["commands"] += 1
+    require(not (failure := re.search("check failed.*", err)), failure and failure[0])
+    shown = err if command.startswith("emit") else out + err
+    require(printable(shown) == shown, "a control character is shown")
+    if out and re.search("json|sarif", command):
+        json.loads(out, parse_constant=lambda word: require(False, f"{word} is not JSON"))
+    return code, out
 
 
-def report(kind, command, detail):
-    if kind not in SEEN:
-        SEEN.add(kind)
-        folder = SCRATCH / "faults" / f"{os.getpid()}-{len(SEEN)}"
-        shutil.copytree(".", folder)
-        print(f"FAULT in {folder}: nmgen {command}\n{detail}", flush=True)
+def errors_of(text):
+    found = nmgen.lint(nmgen.parse(text, "m.mod"))
+    return {one.rule for one in found if one.severity == "error"}
 
 
-def too_slow(*_):
-    raise RuntimeError(f"no answer in {SECONDS} s of CPU time")
+def try_fixes(text, option):
+    run(f"lint m.mod {option}")
+    if (fixed := decode(Path("m.mod").read_bytes())) != text:
+        COUNTS["fixed"] += 1
+        before, after = errors_of(text), errors_of(fixed)
+        # Mending one error may bring others to light.
+        require(after <= before or before - after, f"the fix adds {sorted(after - before)}")
+        run(f"lint m.mod {option}")
+        require(decode(Path("m.mod").read_bytes()) == fixed, "a second run fixes more")
 
 
-def try_input(data):
-    name = list(READERS)[data[0] % len(READERS)] if data else "m.mod"
-    Path(name).write_bytes(data[1:])
-    if bytes(nmgen.parse(data)) != data:
-        report("round trip", name, "bytes were lost")
-    for command in READERS[name]:
-        output = io.TextIOWrapper(io.BytesIO(), "utf-8")
+def try_edit(text, edit):
+    code, edited = run(f"emit {edit}")
+    if code or "--diff" in edit:
+        return
+    COUNTS["emitted"] += 1
+    require(not (new := errors_of(edited) - errors_of(text)), f"the edit adds {sorted(new)}")
+    EMITTED.append(edited)
+    if "\r" not in text:
+        Path("m.mod").write_bytes(encode(text.replace("\n", "\r\n")))
+        require(run(f"emit {edit}")[1] == edited.replace("\n", "\r\n"), "CRLF changes the edit")
+
+
+def try_server(text, rng):
+    """What the handlers of `server/protocol.py` ask of a buffer."""
+    text = encode(text).decode(errors="replace")
+    document = Document(Path("m.mod").resolve().as_uri(), 1, text, PositionCodec())
+    actions, whole = Actions(document, versioned=True), Span(0, len(text))
+    answers = [*diagnostics(document, [document]), *navigation.outline(document)]
+    answers += [*actions.quick_fixes(document.positions.range(whole)), *actions.fix_all()]
+    for word in rng.choices(list(re.finditer(r"\w+|$", text)), k=30):
+        place = document.positions.offset(document.positions.position(word.start()))
+        answers += [hover(document, place, markdown=True), *navigation.definitions(document, place)]
+        answers += navigation.references(document, place, with_declarations=True)
+    if offered := list(actions.transforms(whole)):
+        data = rng.choice(offered).data
+        answers.append(actions.transformed(data["kind"], data["eta"]).edit)
+    json.dumps(CONVERTER.unstructure(answers, list[lsp.LSPAny]), ensure_ascii=False).encode()
+
+
+def try_input(name, text, rng):
+    COUNTS["inputs"] += 1
+    trials = [(run, command) for command in READERS[name]]
+    if name == "m.mod":
+        trials = [*rng.sample(trials, 4), (try_server, text, rng)]
+        trials += [(try_fixes, text, rng.choice(["--fix", "--unsafe-fixes"]))]
+        trials += [(try_edit, text, edit) for edit in rng.sample(EDITS, 4)]
+        trials += [(require, bytes(nmgen.parse(encode(text))) == encode(text), "bytes are lost")]
+    for trial, *arguments in trials:
+        Path(name).write_bytes(encode(text))
         signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
         try:
-            with (
-                contextlib.redirect_stdout(output),
-                contextlib.redirect_stderr(io.StringIO()) as err,
-            ):
-                main(command.split())
-            if failure := re.search("check failed.*", err.getvalue()):
-                report(re.sub(r"[A-Z0-9].*", "", failure[0]) + command, command, failure[0])
+            trial(*arguments)
         except Exception as error:
-            frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if "nmgen/" in f.filename
-            ]
-            place = f"{frames[-1].filename}:{frames[-1].lineno}"
-            report(place, command, f"{error!r:.300} at {place}")
+            Path(name).write_bytes(encode(text))
+            report(error, f"{trial.__name__} {arguments[-1]}")
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     Path(name).write_text(CLEAN[name])
 
 
-if __name__ == "__main__":
-    with atheris.instrument_imports(include=["nmgen"]):
-        import nmgen
-        from nmgen.cli import main
-        from nmgen.syntax.source import decode, encode
+def report(error, trial):
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if "/nmgen/" in f.filename]
+    place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    kind = place or " ".join(trial.split()[:2]) + re.sub(r"[A-Z0-9]\S*", "", str(error))[:50]
+    if kind not in SEEN:
+        SEEN.add(kind)
+        folder = shutil.copytree(".", f"../faults/{os.getpid()}-{len(SEEN)}")
+        print(f"FAULT in {Path(folder).resolve()}: {trial}\n  {error!r:.300} {place}", flush=True)
 
-        SCRATCH, SEEN = Path(sys.argv[1]).resolve(), set()
-        for folder in ("work", "corpus"):
-            (SCRATCH / folder).mkdir(parents=True, exist_ok=True)
-        os.chdir(SCRATCH / "work")
-        CLEAN, (MODELS, FRAGMENTS) = clean_files(), model_texts()
-        for name, text in CLEAN.items():
-            Path(name).write_text(text)
-        seeds = [(0, text) for text in MODELS] + [*enumerate(CLEAN[name] for name in READERS)]
-        warnings.simplefilter("error", RuntimeWarning)
-        signal.signal(signal.SIGVTALRM, too_slow)
-        for number, (reader, text) in enumerate(seeds):
-            (SCRATCH / "corpus" / f"seed{number}").write_bytes(bytes([reader]) + encode(text))
-            try_input(bytes([reader]) + encode(text))  # imports, and so instruments, the readers
-    atheris.Setup(
-        [sys.argv[0], str(SCRATCH / "corpus"), "-max_len=4000", *sys.argv[2:]],
-        try_input,
-        custom_mutator=mutate,
-    )
+
+def too_slow(*_):
+    raise Fault(f"no answer in {SECONDS} s of CPU time")
+
+
+def at_random(seconds, rng):
+    """Most inputs are streams, and some of those are what `emit` made of earlier ones."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        name = rng.choice([*READERS, *["m.mod"] * 10])
+        del EMITTED[:-200]
+        starts = rng.choice([MUTATOR.streams, MUTATOR.streams, EMITTED, [CLEAN[name]]])
+        text = rng.choice(starts) if name == "m.mod" and starts else CLEAN[name]
+        for _ in range(rng.randint(1, 3)):
+            text = MUTATOR.changed(text, rng)
+        try_input(name, text, rng)
+    print(f"{len(SEEN)} kinds of fault;", ", ".join(f"{n} {what}" for what, n in COUNTS.items()))
+
+
+def by_coverage(seconds):
+    """The first byte of an input says which file the rest is."""
+    import atheris
+
+    def mutate(data, max_size, seed):
+        return (data[:1] + encode(MUTATOR.changed(decode(data[1:]), random.Random(seed))))[
+            :max_size
+        ]
+
+    def try_bytes(data):
+        name = list(READERS)[sum(data[:1]) % len(READERS)]
+        try_input(name, decode(data[1:]), random.Random(data))
+
+    seeds = [*enumerate(CLEAN[name] for name in READERS), *((0, t) for t in MUTATOR.streams)]
+    for number, (reader, text) in enumerate(seeds):
+        Path(f"../corpus/seed{number}").write_bytes(bytes([reader]) + encode(text))
+    at_random(10, random.Random(0))  # imports the readers
+    atheris.instrument_all()
+    options = ["../corpus", "-max_len=4000", f"-max_total_time={seconds}"]
+    atheris.Setup([sys.argv[0], *options], try_bytes, custom_mutator=mutate)
     atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--minutes", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--atheris", action="store_true")
+    given = parser.parse_args()
+    CLEAN, MUTATOR, EMITTED, SEEN = clean_files(), Mutator(), [], set()
+    for folder in ("work", "corpus"):
+        (given.scratch / folder).mkdir(parents=True, exist_ok=True)
+    os.chdir(given.scratch / "work")
+    for file, content in CLEAN.items():
+        Path(file).write_text(content)
+    warnings.simplefilter("error", RuntimeWarning)
+    signal.signal(signal.SIGVTALRM, too_slow)
+    if given.atheris:
+        by_coverage(60 * given.minutes)
+    else:
+        at_random(60 * given.minutes, random.Random(given.seed))
