@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 from nmgen.errors import InputError
@@ -23,11 +24,12 @@ def require_writable(paths: Iterable[Path], overwrite: bool) -> None:
 def write_atomically(path: Path, data: bytes, overwrite: bool = False) -> None:
     """Put the whole of `data` at `path`, or leave that as it was. Missing folders are made."""
     require_writable([path], overwrite)
-    target = path.resolve()  # a symbolic link stays one
+    target = Path(os.path.realpath(path))  # a symbolic link stays one
     draft = target.with_name(f".nmgen-{os.urandom(6).hex()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with ExitStack() as undo:
+            undo.callback(draft.unlink, missing_ok=True)
             with draft.open("xb") as file:
                 file.write(data)
                 file.flush()
@@ -36,8 +38,8 @@ def write_atomically(path: Path, data: bytes, overwrite: bool = False) -> None:
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             elif not overwrite:
                 target.touch(exist_ok=False)  # fails if another process has just taken the name
+                undo.callback(target.unlink)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            undo.pop_all()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error

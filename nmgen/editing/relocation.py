@@ -26,7 +26,7 @@ def run_number(stem: str) -> str:
 def relocate(draft: Draft, target: Path) -> None:
     """Edit the stream so that it can run as `target` and leave its parent's results alone."""
     parent = draft.stream.path or Path("parent")
-    same_folder = parent.parent.resolve() == target.parent.resolve()
+    same_folder = _real(parent.parent) == _real(target.parent)
     if same_folder and parent.stem.casefold() == target.stem.casefold():
         raise InputError(
             f"running {target} would overwrite {parent.stem}.ext and the other results of "
@@ -44,6 +44,10 @@ def relocate(draft: Draft, target: Path) -> None:
         span = Span(*found.span(2)) if found[2] else Span(found.start(1), found.start(1))
         if not draft.stream.is_included(span):
             draft.replace(span, name if found[2] else f" {name}")
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` raises for a loop of links before Python 3.13
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -66,8 +70,8 @@ def _replace_word(text: str, old: str, new: str) -> str:
 class _Mover:
     def __init__(self, draft: Draft, parent: Path, target: Path, files: list[FileName]) -> None:
         self._draft = draft
-        self._old_folder = parent.parent.resolve()
-        self._new_folder = target.parent.resolve()
+        self._old_folder = _real(parent.parent)
+        self._new_folder = _real(target.parent)
         self._old = parent.stem
         self._new = re.sub(r"[^A-Za-z0-9_.+-]", "_", target.stem)
         self._target = target
@@ -110,7 +114,7 @@ class _Mover:
         if self._old_folder == self._new_folder or PureWindowsPath(name).anchor:
             return name
         folder, base = _split(name)
-        absolute = path_from(self._old_folder, folder).resolve() / base
+        absolute = _real(path_from(self._old_folder, folder)) / base
         choices = [absolute]
         if absolute.drive == self._new_folder.drive:
             choices.insert(0, Path(os.path.relpath(absolute, self._new_folder)))
@@ -131,4 +135,6 @@ class _Mover:
         if problem:
             message = f"this file would be {name}, which {problem}; choose another name or folder"
             raise self._draft.refusal(Reason.FILE_NAME, message, file.span)
+        if file.name.isascii() and not name.isascii():
+            self._draft.remark(f"{name} is written in UTF-8, which NM-TRAN on Windows may not read")
         return f"{quote}{name}{quote}"

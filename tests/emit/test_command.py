@@ -190,6 +190,12 @@ def test_bad_usage(cli, words, message):
     assert message in done.err
 
 
+def test_inspect_gives_json_for_a_variance_that_overflows(cli):
+    Path("run1.mod").write_text(changed(PLAIN, ("0.09", "1E300 SD")))
+    found = json.loads(cli("inspect", "run1.mod", "--format", "json").out)
+    assert found["etas"][0]["variance"] is None
+
+
 def test_inspect(cli):
     found = json.loads(cli("inspect", "run1.mod", "--format", "json").out)
     assert found["thetas"][1] == {

@@ -77,6 +77,12 @@ def test_data_stay_in_reach(emit, name, parent, expected):
     )
 
 
+def test_a_new_name_outside_ascii_is_pointed_out(tmp_path):
+    stream = nmgen.parse(PLAIN, tmp_path / "Größe" / "run1.mod")
+    emitted = nmgen.emit(stream, nmgen.transform("logit", eta=1), output=tmp_path / "run2.mod")
+    assert "Größe/pk.csv is written in UTF-8" in emitted.remarks[-1]
+
+
 def test_other_inputs_stay_in_reach(emit, tmp_path):
     (tmp_path / "scale.txt").write_text("S1 = V\n")
     text = emit(

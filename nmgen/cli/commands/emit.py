@@ -13,7 +13,7 @@ examples:
 import argparse
 from pathlib import Path
 
-from nmgen.cli.console import remark, result
+from nmgen.cli.console import file_text, remark, result
 from nmgen.cli.prior_options import add_prior_options, prior_fields
 from nmgen.cli.shape_options import add_shape_options, has_shape_options, shape_fields
 from nmgen.editing.refusal import Refusal
@@ -131,7 +131,7 @@ def _transform(arguments: argparse.Namespace) -> Transform:
 def _show_diff(original: str, model: Path, emitted: Emitted) -> None:
     from nmgen.cli.diffs import unified_diff
 
-    result(unified_diff(original, emitted.text, str(model), str(emitted.path or model)))
+    file_text(unified_diff(original, emitted.text, str(model), str(emitted.path or model)))
 
 
 def _emit_one(arguments: argparse.Namespace) -> Emitted:
@@ -144,7 +144,7 @@ def _emit_one(arguments: argparse.Namespace) -> Emitted:
     elif emitted.path:
         emitted.write(arguments.force or arguments.in_place)
     else:
-        result(emitted.text)
+        file_text(emitted.text)
     return emitted
 
 

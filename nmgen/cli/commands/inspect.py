@@ -4,11 +4,10 @@ example: nmgen inspect run1.mod --format json
 """
 
 import argparse
-import json
 from pathlib import Path
 
 from nmgen.cli.console import result
-from nmgen.cli.tables import format_table, number
+from nmgen.cli.tables import format_json, format_table, number
 from nmgen.inspection import Inspection, inspect
 
 
@@ -19,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     found = inspect(arguments.model)
-    result(json.dumps(found, indent=2) + "\n" if arguments.format == "json" else _tables(found))
+    result(format_json(found) if arguments.format == "json" else _tables(found))
     return 0
 
 
