@@ -110,7 +110,7 @@ def run(command):
 
 def errors_of(text):
     found = nmgen.lint(nmgen.parse(text, "m.mod"))
-    return {one.rule for one in found if one.severity == "error"}
+    return Counter(one.rule for one in found if one.severity == "error")
 
 
 def try_fixes(text, option):
@@ -129,7 +129,8 @@ def try_edit(text, edit):
     if code or "--diff" in edit:
         return
     COUNTS["emitted"] += 1
-    require(not (new := errors_of(edited) - errors_of(text)), f"the edit adds {sorted(new)}")
+    new = errors_of(edited).keys() - errors_of(text).keys()
+    require(not new, f"the edit adds {sorted(new)}")
     EMITTED.append(edited)
     if "\r" not in text:
         Path("m.mod").write_bytes(encode(text.replace("\n", "\r\n")))

@@ -49,7 +49,7 @@ def _start(draft: Draft, theta: Theta, estimate: float) -> float | None:
     if lower < estimate < upper and estimate != 0:
         return estimate
     estimate = min(max(estimate, lower), upper)
-    inside = (lower + upper) / 2 if theta.init is None else theta.init
+    inside = ((lower + upper) / 2 or upper) if theta.init is None else theta.init
     start = float(f"{estimate + _OFF_THE_BOUND * (inside - estimate):.12g}")
     draft.remark(f"THETA({theta.index}) cannot start at {estimate:g}, so it starts at {start:g}")
     return start

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason
+from nmgen.editing.theta_options import follow_in_options
 from nmgen.model.flow import Read, Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
@@ -34,15 +35,7 @@ def follow_thetas(draft: Draft, numbers: dict[int, int], logged: Collection[int]
                     _rewrite(draft, view, step, read, numbers[index], index in logged)
     if moved:
         _renumber_aliases(draft, numbers)
-        options = {
-            option.span: option
-            for view in draft.all_views
-            for problem in view.stream.problems
-            for option in problem.options("ESTIMATION") + problem.options("DESIGN")
-            if option.name in ("GRD", "MUM")
-        }
-        for option in options.values():
-            _renumber_option(draft, option, numbers)
+        follow_in_options(draft, numbers)
     _point_at_comments(draft, affected)
 
 
@@ -133,33 +126,6 @@ def _listed_thetas(view: Model, option: Option) -> list[int]:
             return list(selection.indices)
     rights = [r.right for r in view.abbreviations.replacements if r.span == option.span]
     return [index_of(right, "THETA") or 0 for right in rights] if len(rights) > 1 else []
-
-
-def _renumber_option(draft: Draft, option: Option, numbers: dict[int, int]) -> None:
-    """GRD and MUM hold a letter for each THETA, then for each SIGMA; or lists of numbers."""
-    value = upper(option.value or "")
-
-    def renumbered(found: re.Match[str]) -> str:
-        if option.name == "GRD" and len(found[1]) == 2 and found[1][0] == "S":
-            return found[0]
-        ranges = re.findall(r"([0-9]{1,4})(?: *- *([0-9]{1,4}))?", found[2])
-        old = [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
-        new = sorted(numbers.get(n, n) for n in old)
-        return found[0] if new == sorted(old) else f"{found[1]}({','.join(map(str, new))})"
-
-    if value.isalpha():
-        letters = value.ljust(len(numbers), "D")  # D is the default
-        text = "".join(letters[old - 1] for old in sorted(numbers, key=numbers.__getitem__))
-        text = (text + letters[len(numbers) :]).rstrip("D").ljust(len(value), "D")
-    elif re.fullmatch(r"([A-Z]+\([-0-9, ]+\):?)+", value):
-        text = re.sub(r"([A-Z]+)\(([^()]*)\)", renumbered, value)
-    else:
-        message = f"nmgen cannot read this {option.name}, which goes by the THETAs' numbers"
-        raise draft.refusal(Reason.THETA_ORDER, message, option.span)
-    if text != value and option.value_span:
-        draft.replace(
-            option.value_span, upper(option.value_span.of(draft.stream.text)).replace(value, text)
-        )
 
 
 def _point_at_comments(draft: Draft, affected: set[int]) -> None:

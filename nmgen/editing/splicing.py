@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from nmgen.editing.draft import Draft
 from nmgen.editing.refusal import Reason
@@ -89,16 +90,23 @@ class Splice:
         return "\n" * bool(before.strip()) + "".join(f"{line}\n" for line in lines)
 
 
-def insert_records(draft: Draft, problem: Problem, after: Record, lines: list[str]) -> None:
-    """Put whole records below another, at the first break that PsN and include files leave."""
+def below_record(text: str, record: Record) -> int:
+    """The line after the record's last that is not a comment."""
+    last = max(found.end() for found in re.finditer(r"(?m)^ *[^ ;\n]", record.span.of(text)))
+    return line_below(text, record.span.start + last)
+
+
+def insert_records(draft: Draft, within: Span, lines: Iterable[str]) -> None:
+    """Put whole records at the first break between records that PsN and include files leave."""
     text = draft.stream.text
-    last = max(f.end() for f in re.finditer(r"(?m)^ *[^ ;\n]", after.span.of(text)))
-    start, end = line_below(text, after.span.start + last), problem.records[-1].span.end
-    for place in (start, *(f.end() + start for f in re.finditer("\n", text[start:end])), end):
+    breaks = (found.end() for found in re.compile("\n").finditer(text, *within))
+    for place in chain([within.start], breaks, [within.end]):
         if draft.simulation_section(place) or draft.stream.is_included(Span(place, place)):
             continue
-        following = (stray_text(view.stream.text, Span(place, end)) for view in draft.all_views)
+        rest = Span(place, len(text))
+        following = (stray_text(view.stream.text, rest) for view in draft.all_views)
         if all(span is None or text[span.start] == "$" for span in following):
             return draft.insert_lines(place, lines)
-    message = "the new records belong below this one, in a ;Sim_start section or an include file"
-    raise draft.refusal(Reason.NO_SAFE_PLACE, message, after.name_span)
+    message = "the new records belong below this line, in a ;Sim_start section or an include file"
+    above = Span(line_start(text, within.start - 1), within.start)
+    raise draft.refusal(Reason.NO_SAFE_PLACE, message, above)

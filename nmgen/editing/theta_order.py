@@ -5,8 +5,8 @@ import re
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason
+from nmgen.editing.theta_options import follow_in_options
 from nmgen.model.names import index_of
-from nmgen.syntax.options import Option
 from nmgen.syntax.problem import Problem
 from nmgen.syntax.records import OptionRecord
 from nmgen.syntax.source import Span, line_start, upper
@@ -45,9 +45,7 @@ def make_room(draft: Draft, added: int) -> None:
     for problem in draft.stream.problems:
         _require_indexed_mapping(draft, problem, known)
         _raise_ntheta(draft, problem, added)
-        for option in problem.options("ESTIMATION"):
-            if option.name in ("GRD", "MUM"):
-                _widen_letters(draft, option, known, added)
+    follow_in_options(draft, {index: index for index in range(1, known + 1)}, added)
     raise_size_limits(draft, added)
 
 
@@ -103,21 +101,6 @@ def _raise_ntheta(draft: Draft, problem: Problem, added: int) -> None:
     ):
         message = "NTHETA must say how many of the $THETA values are estimated, and does not"
         raise draft.refusal(Reason.THETA_ORDER, message, unclear.span)
-
-
-def _widen_letters(draft: Draft, option: Option, known: int, added: int) -> None:
-    """GRD and MUM hold a letter for each THETA, then for each SIGMA; or lists of numbers."""
-    value = upper(option.value or "")
-    if option.value_span and value.isalpha():
-        if len(value) > known:
-            quote = (option.value_span.end - option.value_span.start - len(value)) // 2
-            draft.insert(option.value_span.start + quote + known, "D" * added)  # D is the default
-        return
-    for kind, numbers in re.findall(r"([A-Z]+)\(([^()]*)\)", value):
-        is_sigma = option.name == "GRD" and len(kind) == 2 and kind[0] == "S"
-        if not is_sigma and any(int(n) > known for n in re.findall("[0-9]{1,9}", numbers)):
-            message = f"{option.name} names a THETA past the last, which a new one would become"
-            raise draft.refusal(Reason.THETA_ORDER, message, option.span)
 
 
 def raise_size_limits(draft: Draft, thetas: int, variances: int = 0) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from nmgen.editing.draft import Draft, format_number
 from nmgen.editing.refusal import Reason
-from nmgen.editing.splicing import line_below
+from nmgen.editing.splicing import insert_records, line_below
 from nmgen.editing.theta_order import make_room
 from nmgen.model.parameters import Parameters, Theta
 from nmgen.syntax.problem import Problem
@@ -40,14 +40,14 @@ def add_thetas(draft: Draft, thetas: list[NewTheta]) -> None:
     for problem in draft.stream.problems:
         declared = Parameters(problem)
         if known and declared.all_thetas:
-            require_same_thetas(draft, declared)
+            _require_same_count(draft, declared)
             _insert_after(draft, problem, declared.all_thetas[known - 1], thetas, lines)
         elif not known and (problem is draft.model.problem or problem.has("OMEGA")):
             omegas = [line_start(draft.stream.text, r.span.start) for r in problem.named("OMEGA")]
-            _insert_records(draft, problem, [*omegas, problem.records[-1].span.end][0], lines)
+            _declare(draft, problem, [*omegas, problem.records[-1].span.end][0], lines)
 
 
-def require_same_thetas(draft: Draft, declared: Parameters) -> None:
+def _require_same_count(draft: Draft, declared: Parameters) -> None:
     first = draft.model.parameters
     if len(declared.thetas) not in (len(first.thetas), len(first.all_thetas)):
         message = (
@@ -65,7 +65,7 @@ def _insert_after(
     first_copy = next(first for first, other in problem.numbered_thetas() if other is item)
     before = last.index - first_copy + 1
     if before == item.count and item is record.items[-1]:
-        return _insert_records(draft, problem, line_below(text, item.span.end), lines)
+        return _declare(draft, problem, line_below(text, item.span.end), lines)
 
     # Prior values follow in the same record.
     if draft.simulation_section(item.span.end):
@@ -91,15 +91,8 @@ def _repeated(value: str, count: int) -> str:
     return value if count == 1 else f"{value}x{count}"
 
 
-def _insert_records(draft: Draft, problem: Problem, offset: int, lines: list[str]) -> None:
-    """Insert $THETA records here, or at the first break between records that PsN leaves alone."""
-    text = draft.stream.text
-    breaks = [line_start(text, record.span.start) for record in problem.records]
-    later = [place for place in (*breaks, problem.records[-1].span.end) if place > offset]
-    for place in (offset, *later):
-        if not draft.simulation_section(place) and not draft.stream.is_included(Span(place, place)):
-            return draft.insert_lines(place, (f"$THETA {line}" for line in lines))
-        if any(r.name == "THETA" and r.span.start >= place for r in problem.records):
-            break
-    message = "the new THETAs belong here, inside a ;Sim_start section or an include file"
-    raise draft.refusal(Reason.NO_SAFE_PLACE, message, Span(offset - 1, offset))
+def _declare(draft: Draft, problem: Problem, offset: int, lines: list[str]) -> None:
+    """Insert $THETA records here or further down, but above any that follow."""
+    later = (r.span.start for r in problem.named("THETA") if r.span.start >= offset)
+    end = next((line_start(draft.stream.text, s) for s in later), problem.records[-1].span.end)
+    insert_records(draft, Span(offset, end), (f"$THETA {line}" for line in lines))

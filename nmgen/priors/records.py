@@ -7,7 +7,7 @@ import numpy as np
 
 from nmgen.editing.draft import Draft
 from nmgen.editing.refusal import Reason
-from nmgen.editing.splicing import Splice, insert_records
+from nmgen.editing.splicing import Splice, below_record, insert_records
 from nmgen.editing.theta_order import raise_size_limits
 from nmgen.evaluate.jets import Array
 from nmgen.model.parameters import Theta, VarianceBlock, read_blocks, read_thetas
@@ -112,7 +112,8 @@ class RecordWriter:
             # NM-TRAN wants $PRIOR below $SUBROUTINES or $PRED. The values may stand anywhere.
             earlier = ("SUBROUTINES", "PRED", "THETA", "OMEGA", "SIGMA", "PRIOR", *NAMED_RECORDS)
             after = [record for record in problem.records if record.name in earlier][-1]
-            insert_records(self._draft, problem, after, lines)
+            start = below_record(self._draft.stream.text, after)
+            insert_records(self._draft, Span(start, problem.records[-1].span.end), lines)
 
     @staticmethod
     def _last_estimated(problem: Problem, layout: PriorLayout) -> dict[str, Span]:

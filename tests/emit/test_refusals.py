@@ -49,6 +49,7 @@ CASES = [
     ("theta-order", adding("$THR\nTHETAR(1:NTHETA)=EXP(THETA(1:NTHETA))")),
     ("theta-order", adding("$PRIOR NWPRI NTHP=1")),
     ("theta-order", [("INTER", "MUM=N(2-3)")]),
+    ("theta-order", [("INTER", "GRD=G2N")]),
     ("theta-order", [("INTER\n", "INTER\n$PROBLEM two\n$THETA 1 2 3\n")]),
     ("hidden-code", [("S1 = V", 'S1 = V\n" X = eta(01)')]),
     ("hidden-code", [("S1 = V", 'S1 = V\n" CALL MINE(ETA)')]),

@@ -91,5 +91,14 @@ def test_letters_for_sigmas_keep_their_place(option, expected):
     assert emit(("INTER", option)).endswith(f" {expected}\n")
 
 
+def test_letters_keep_their_place_in_psns_simulation_model():
+    section = f";Sim_start\n{LAST};$EST METHOD=IMP EONLY=1 GRD=GNS\n;Sim_end\n"
+    assert emit((LAST, section)).endswith(" GRD=GNDS\n;Sim_end\n")
+
+
+def test_the_theta_is_not_put_between_a_record_and_its_options():
+    assert f"{THETAS} NOABORT\n{HEAVY_THETA}" in emit((THETAS, f"{THETAS} NOABORT\n"))
+
+
 def test_an_indexed_thetai_leaves_the_shape_alone():
     assert HEAVY_THETA in emit(("$OMEGA", "$THETAI\nTHETA(1:2)=LOG(THETAI(1:2)) ; THETA\n$OMEGA"))
