@@ -1,9 +1,8 @@
 """What the rules share about one stream. Each part is worked out once, when it is first asked."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
-from itertools import chain
 from typing import Any, TypeVar
 
 from nmgen.files.data_options import DataOptions
@@ -11,17 +10,18 @@ from nmgen.linting.conditions import Gaps
 from nmgen.linting.data_file import DataFile, open_data
 from nmgen.linting.sampling import Samples
 from nmgen.linting.sources import Sources
-from nmgen.linting.terms import Term, function_of, terms_of
+from nmgen.linting.terms import Term, nodes_by_kind
 from nmgen.model.advan import ADVANS, GENERAL_LINEAR
 from nmgen.model.columns import Column, read_columns
 from nmgen.model.estimation import MU_METHODS
-from nmgen.model.flow import Step
+from nmgen.model.flow import Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import OUTPUT_VARIABLES
 from nmgen.model.parameters import Parameters
 from nmgen.model.reach import Reach, unseen_steps
 from nmgen.syntax.diagnostics import Diagnostic, Fix, Severity
 from nmgen.syntax.edits import Edit
+from nmgen.syntax.expressions import Expression
 from nmgen.syntax.problem import Problem
 from nmgen.syntax.source import Span, upper
 from nmgen.syntax.statements import Command, Verbatim
@@ -87,17 +87,23 @@ class Analysis:
         return {step.target or "": step for step in self.assignments if step.block == "PK"}
 
     @cached_property
-    def _terms(self) -> dict[str, list[Term]]:
-        index: dict[str, list[Term]] = {}
+    def _nodes(self) -> dict[str, list[tuple[Step, list[Expression]]]]:
+        index: dict[str, list[tuple[Step, list[Expression]]]] = {}
         for step in self.flow.steps:
-            for term in terms_of(step):
-                if kind := term.operator or function_of(term.node):
-                    index.setdefault(kind, []).append(term)
+            for whole in expressions_read(step.statement):
+                for kind, nodes in nodes_by_kind(whole).items():
+                    index.setdefault(kind, []).append((step, nodes))
         return index
 
-    def terms(self, *kinds: str) -> Iterator[Term]:
-        """Every use of these operators and functions."""
-        return chain.from_iterable(filter(None, map(self._terms.get, kinds)))
+    def terms(self, *kinds: str, where: Callable[[Step], object] | None = None) -> list[Term]:
+        """Every use of these operators and functions, in the steps that `where` accepts."""
+        return [
+            Term(step, node)
+            for uses in filter(None, map(self._nodes.get, kinds))
+            for step, nodes in uses
+            if where is None or where(step)
+            for node in nodes
+        ]
 
     @cached_property
     def has_unread_code(self) -> bool:
@@ -142,6 +148,10 @@ class Analysis:
         """Those of every problem."""
         later = {problem: read_columns(problem) for problem in self.stream.problems[1:]}
         return {self.problem: self.model.columns} | later
+
+    @cached_property
+    def dropped_labels(self) -> set[str]:
+        return {label for column in self.model.columns if column.dropped for label in column.labels}
 
     @cached_property
     def output_words(self) -> set[str]:
@@ -208,7 +218,7 @@ class Analysis:
     def read_steps(self) -> set[Step]:
         """The assignments whose values some statement may read."""
         seen: set[Step | Reach] = set()
-        reaches = {r for s in self.flow.steps for read in s.reads for r in self.flow.reaches(read)}
+        reaches = set(self.flow.reaches(read for step in self.flow.steps for read in step.reads))
         return {step for reach in reaches for step in unseen_steps(reach, seen)}
 
     @cached_property
@@ -220,6 +230,13 @@ class Analysis:
         """The ETAs of `sources` but those whose variance is 0."""
         idle = (f"ETA({eta.index})" for eta in self.model.parameters.etas if eta.variance == 0)
         return self.sources.etas & ~self.sources.mask(idle)
+
+    def reads_bare_eta(self, step: Step) -> bool:
+        """Whether a random step reads an ETA, or a variable that nothing else goes into."""
+        others = ~self.sources.etas
+        return step.random and any(
+            not self.sources.of_reads([read]) & others for read in step.reads
+        )
 
     @cached_property
     def gaps(self) -> Gaps:

@@ -40,7 +40,7 @@ def tests_icall(step: Step) -> bool:
 
 
 def comparisons(test: Step) -> list[Term]:
-    return [term for term in terms_of(test) if term.operator in COMPARE]
+    return terms_of(test, *COMPARE)
 
 
 def quantity_and_bound(comparison: Term) -> tuple[str, float, int]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from nmgen.linting.analysis import Analysis
-from nmgen.linting.registry import SEVERITIES, all_rules
+from nmgen.linting.registry import SEVERITIES, Rule, all_rules
 from nmgen.model.model import Model
 from nmgen.syntax.diagnostics import Diagnostic
 from nmgen.syntax.stream import Stream
@@ -24,7 +24,7 @@ class Run:
         self._file_noqa = list(_FILE_NOQA.finditer(model.stream.source.text))
         self._rules = all_rules()
         self._results: dict[str, list[Diagnostic]] = {}
-        self._causes: dict[str, bool] = {}  # whether each rule that has run quiets others
+        self._harmless: set[str] = set()  # the rules that have run, and quiet no other
 
     def findings(self, names: Iterable[str]) -> list[Diagnostic]:
         """What these rules find, in the order of the text, the most severe first at each place."""
@@ -39,17 +39,16 @@ class Run:
     def _of(self, name: str) -> list[Diagnostic]:
         if name not in self._results:
             rule = self._rules[name]
-            is_quiet = any(map(self._is_a_cause, rule.unless))
-            found = () if is_quiet else rule.check(self._analysis)
-            self._results[name] = list(map(rule.signed, found))
+            is_clear = self._harmless.issuperset(rule.unless) or not self._is_quieted(rule)
+            found = list(map(rule.signed, rule.check(self._analysis))) if is_clear else []
+            self._results[name] = found
+            if not found or all(d.severity != rule.severity or self.is_hidden(d) for d in found):
+                self._harmless.add(name)
         return self._results[name]
 
-    def _is_a_cause(self, name: str) -> bool:
-        """Whether a rule has a finding at its full severity, which the user has not dismissed."""
-        if name not in self._causes:
-            full = [d for d in self._of(name) if d.severity == self._rules[name].severity]
-            self._causes[name] = not all(map(self.is_hidden, full))
-        return self._causes[name]
+    def _is_quieted(self, rule: Rule) -> bool:
+        """Whether one of its causes has a finding at full severity that no comment dismisses."""
+        return any(self._of(cause) and cause not in self._harmless for cause in rule.unless)
 
     def is_hidden(self, found: Diagnostic) -> bool:
         """Whether a `; noqa` comment on its line, or one for the whole file, covers a finding."""

@@ -6,7 +6,7 @@ This is no run of the model: every branch is evaluated, and what cannot be compu
 import math
 import operator
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from zlib import crc32
 
 from nmgen.linting.sources import Sources
@@ -45,6 +45,7 @@ def differ(first: float, second: float) -> bool:
     return math.isfinite(first) and math.isfinite(second) and not close(first, second)
 
 
+@lru_cache(maxsize=5_000)
 def _arbitrary(key: str) -> float:
     """A number from 0.5 to 1.5 that no other name is likely to have."""
     return 0.5 + crc32(key.encode("utf-8", "replace")) % 9973 / 9973
@@ -64,8 +65,11 @@ class Sample:
     def run(self, nodes: list[Step | Reach]) -> "Sample":
         for node in nodes:
             if isinstance(node, Reach):
-                mean = sum(map(self.values.__getitem__, node.parts)) / len(node.parts)
-                self.values[node] = math.nan if self.exact and node.only is None else mean
+                if node.only:
+                    self.values[node] = self.values[node.only]
+                else:
+                    mean = sum(map(self.values.__getitem__, node.parts)) / len(node.parts)
+                    self.values[node] = math.nan if self.exact else mean
             elif isinstance(node.statement, Assignment):
                 self.values[node] = self._evaluate(node, node.statement.value)
             else:
@@ -81,14 +85,14 @@ class Sample:
         return math.nan if self.exact else _arbitrary(key)
 
     def _evaluate(self, step: Step, node: Expression) -> float:
-        if reads := step.read_at.get(node):
-            read = reads[-1]
-            return self.values[read.reach] if read.reach.parts else self.input(read.key)
-        if isinstance(node, Number):
-            return node.value
-        if isinstance(node, Binary):
+        if type(node) is Binary:
             operation = _OPERATIONS.get(node.operator)
             operands = [self._evaluate(step, node.left), self._evaluate(step, node.right)]
+        elif type(node) is Number:
+            return node.value
+        elif reads := step.read_at.get(node):
+            read = reads[-1]
+            return self.values[read.reach] if read.reach.parts else self.input(read.key)
         elif isinstance(node, (Group, Unary)):
             value = self._evaluate(step, node.children[0])
             return -value if isinstance(node, Unary) and node.operator == "-" else value

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatch
-from itertools import product
 from os.path import abspath, isfile
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,10 @@ def _absolute(path: Path) -> Path:
     return Path(abspath(path))  # noqa: PTH100 - takes out "..", and unlike resolve() keeps links
 
 
+def _everything() -> dict[str, int]:
+    return dict.fromkeys(all_rules(), 0)
+
+
 def expand(selectors: str | Iterable[str]) -> dict[str, int]:
     """The rules that some names, topics and ALL stand for, each with how exactly it was named."""
     rules, chosen = all_rules(), dict[str, int]()
@@ -27,7 +30,7 @@ def expand(selectors: str | Iterable[str]) -> dict[str, int]:
     for word in given.lower().replace(",", " ").split():
         found = {name: 2 for name in rules if name == word}
         found = found or {name: 1 for name, rule in rules.items() if rule.topic == word}
-        found = dict.fromkeys(rules, 0) if word == "all" else found
+        found = _everything() if word == "all" else found
         if not found and word not in SEVERITIES:
             hint = did_you_mean(word, [*rules, *(rule.topic for rule in rules.values())])
             raise InputError(f"'{word}' is not a rule or a topic{hint or '; see nmgen rule'}")
@@ -40,17 +43,21 @@ class Choice:
     """Rules, and severities, that are selected and ignored. The more exact name wins."""
 
     def __init__(self, selected: dict[str, int], ignored: dict[str, int]) -> None:
-        self._shown = {
-            (rule, severity)
-            for rule, severity in product(all_rules(), SEVERITIES)
-            if max(selected.get(rule, -1), selected.get(severity, -1))
-            > max(ignored.get(rule, -1), ignored.get(severity, -1))
-        }
-        shown_rules = {rule for rule, _ in self._shown}
-        self.rules = [rule for rule in all_rules() if rule in shown_rules]
+        self._selected = selected
+        self._ignored = ignored
+        self.rules = [rule for rule in all_rules() if self._shows_some(rule)]
+
+    def _shows_some(self, rule: str) -> bool:
+        if rule in self._selected and not self._ignored:
+            return True
+        return any(self.shows(rule, severity) for severity in SEVERITIES)
 
     def shows(self, rule: str, severity: str) -> bool:
-        return (rule, severity) in self._shown
+        selected, ignored = (
+            max(names.get(rule, -1), names.get(severity, -1))
+            for names in (self._selected, self._ignored)
+        )
+        return selected > ignored
 
 
 class Config:
@@ -60,7 +67,7 @@ class Config:
         self._folder = _absolute(path).parent if path else Path()
         try:
             table = _read_table(path) if path else {}
-            self.selected = expand(table.get("select", "all"))
+            self.selected = expand(table["select"]) if "select" in table else _everything()
             self.ignored = expand(table.get("ignore", ()))
             self._per_file = {p: expand(names) for p, names in table.get(_PER_FILE, {}).items()}
         except InputError as error:

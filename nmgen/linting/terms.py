@@ -12,6 +12,10 @@ from nmgen.syntax.statements import Assignment
 
 _MOST_FOLLOWED = 8  # definitions in a row; keeps the time linear on long chains
 
+# Kinds of term, beside binary operators and functions.
+UNARY = "unary"
+GROUP = "group"
+
 
 def function_of(node: Expression) -> str:
     if isinstance(node, Reference) and node.children:
@@ -66,6 +70,8 @@ class Term:
     def followed(self) -> "Term":
         """The expression that a variable stands for, as far as each has one definition."""
         step, node = self.step, self.node.ungrouped()
+        if node is self.node and node not in step.read_at:
+            return self
         for _ in range(_MOST_FOLLOWED):
             reads = step.read_at.get(node)
             source = reads[0].reach.only if reads and not reads[0].looped.parts else None
@@ -98,6 +104,10 @@ def _flattened(whole: Expression, direct: str, inverse: str) -> list[tuple[Expre
     return found
 
 
+def is_random(step: Step) -> bool:
+    return step.random
+
+
 def value_of(step: Step) -> Term:
     """The right side of an assignment."""
     assert isinstance(step.statement, Assignment)
@@ -109,7 +119,25 @@ def target_of(step: Step) -> Term:
     return Term(step, step.statement.target)
 
 
-def terms_of(step: Step) -> list[Term]:
-    """Every expression that a step evaluates that has others inside it, and so on inwards."""
-    expressions = expressions_read(step.statement)
-    return [Term(step, node) for whole in expressions for node in whole.compounds]
+def read_of(step: Step, key: str) -> Term:
+    """The first place where a step reads a variable or a parameter."""
+    return Term(step, next(read.reference for read in step.reads if read.key == key))
+
+
+@lru_cache(maxsize=20_000)
+def nodes_by_kind(whole: Expression) -> dict[str, list[Expression]]:
+    """The nodes that hold others, under their operator or function, or UNARY or GROUP."""
+    found: dict[str, list[Expression]] = {}
+    for node in whole.walk():
+        if isinstance(node, Binary):
+            found.setdefault(node.operator, []).append(node)
+        elif node.children:
+            kind = function_of(node) or (UNARY if isinstance(node, Unary) else GROUP)
+            found.setdefault(kind, []).append(node)
+    return found
+
+
+def terms_of(step: Step, *kinds: str) -> list[Term]:
+    """The expressions of these kinds that a step evaluates, at any depth."""
+    indexes = map(nodes_by_kind, expressions_read(step.statement))
+    return [Term(step, node) for index in indexes for kind in kinds for node in index.get(kind, ())]

@@ -37,7 +37,7 @@ class Read:
     @property
     def definitions(self) -> tuple["Step", ...]:
         """The assignments that it may see, from the same pass over the code."""
-        return (Reach((self.reach, self.looped)) if self.looped.parts else self.reach).steps
+        return (Reach.joining((self.reach, self.looped)) if self.looped.parts else self.reach).steps
 
 
 class Step:
@@ -95,6 +95,8 @@ def expressions_read(statement: Statement) -> tuple[Expression, ...]:
 
 
 def references(statement: Statement) -> list[Reference]:
+    if isinstance(statement, Assignment) and "*" not in statement.target.key:
+        return statement.value.references
     return [node for whole in expressions_read(statement) for node in whole.references]
 
 
@@ -107,6 +109,13 @@ def required_icall(condition: Expression | None) -> int | None:
             return required_icall(right) if found is None else found
         if condition.operator == "==" and isinstance(left, Reference) and left.key == "ICALL":
             return next((n for n in range(-1, 7) if n == right.constant()), None)
+    return None
+
+
+def _key_filled(statement: Statement) -> str | None:
+    """The variable that a CALL sets."""
+    if isinstance(statement, Command) and statement.keyword in ("CALL RANDOM", "CALL PASS"):
+        return next((a.key for a in statement.arguments[-1:] if isinstance(a, Reference)), None)
     return None
 
 
@@ -141,39 +150,38 @@ class Flow:
         state, before = self._state, dict[str, Reach]()
         for step in steps:
             for key, reach in self._visit(step):
-                before.setdefault(key, state.get(key, NOWHERE))
+                if key not in before:
+                    before[key] = state.get(key, NOWHERE)
                 state[key] = reach
         outcome = {key: state[key] for key in before}
         state.update(before)
         return outcome
 
-    def _visit(self, step: Step) -> Iterator[tuple[str, Reach]]:
+    def _visit(self, step: Step) -> Iterable[tuple[str, Reach]]:
         """Record a statement, and give each variable that it sets."""
         statement = step.statement
         if isinstance(statement, Block):
-            yield from self._visit_block(step, statement)
-        elif isinstance(statement, (Assignment, Command)):
-            self._record(step)
-            for key in self._keys_set(statement):
-                earlier = self._state.get(key, NOWHERE) if key.endswith("(*)") else NOWHERE
-                yield key, self._merged((earlier, step), True)
-                self.assignments.setdefault(key, []).append(step)
-                if key.endswith(")"):
-                    self._elements.setdefault(key.partition("(")[0], {})[key] = None
+            return self._visit_block(step, statement)
+        if not isinstance(statement, (Assignment, Command)):
+            return ()
+        self._record(step)
+        key = step.target or _key_filled(statement)
+        if key is None:
+            return ()
+        reach = Reach((step,), certain=True)
+        if key[-1] == ")":
+            self._elements.setdefault(key.partition("(")[0], {})[key] = None
+            if key.endswith("(*)"):  # it may have been another element before
+                reach = Reach.joining((self._state.get(key, NOWHERE), step), certain=True)
+        self.nodes.append(reach)
+        self.assignments.setdefault(key, []).append(step)
+        return ((key, reach),)
 
     def _merged(self, parts: Iterable[Step | Reach], certain: bool) -> Reach:
-        reach = Reach(parts, certain)
-        if not reach.parts:
-            return NOWHERE
-        self.nodes.append(reach)
+        reach = Reach.joining(parts, certain)
+        if reach.parts:
+            self.nodes.append(reach)
         return reach
-
-    @staticmethod
-    def _keys_set(statement: Assignment | Command) -> list[str]:
-        if isinstance(statement, Assignment):
-            return [statement.target.key]
-        filled = statement.keyword in ("CALL RANDOM", "CALL PASS")
-        return [a.key for a in statement.arguments[-1:] if filled and isinstance(a, Reference)]
 
     def _visit_block(self, outer: Step, block: Block) -> Iterator[tuple[str, Reach]]:
         first_step = len(self.steps)
@@ -196,34 +204,34 @@ class Flow:
         if isinstance(block, Loop):  # a later round reads what an earlier one set
             for read in (read for step in self.steps[first_step:] for read in step.reads):
                 if read.key in outcomes[0]:
-                    read.looped = Reach((read.looped, outcomes[0][read.key]))
+                    read.looped = Reach.joining((read.looped, outcomes[0][read.key]))
 
     def _record(self, step: Step) -> None:
+        is_random = False
         for reference in references(step.statement):
             for key in self._resolve(reference):
-                read = Read(reference, key, self._reach(key))
+                reach = self._state.get(key, NOWHERE)
+                if self._elements and (array := key.partition("(")[0]) in self._elements:
+                    reach = self._with_other_elements(reach, key, array)
+                read = Read(reference, key, reach)
                 step.reads.append(read)
                 step.read_at.setdefault(reference, []).append(read)
-        step.random = any(map(self._is_random, step.reads)) and step.is_differentiated
+                if not is_random:
+                    is_random = reach.random if reach.parts else self._is_random_input(key)
+        step.random = is_random and step.is_differentiated
         self.steps.append(step)
         self.nodes.append(step)
 
-    def _reach(self, key: str) -> Reach:
-        state = self._state
-        reach = state.get(key, NOWHERE)
-        if not self._elements or (array := key.partition("(")[0]) not in self._elements:
-            return reach
-        # A computed subscript, or a whole array, may be any element.
+    def _with_other_elements(self, reach: Reach, key: str, array: str) -> Reach:
+        """A computed subscript, or a whole array, may be any element."""
         others = self._elements[array] if key in (array, f"{array}(*)") else [f"{array}(*)"]
-        reaches = [state[other] for other in others if state.get(other, NOWHERE).parts]
+        reaches = [found for other in others if (found := self._state.get(other, NOWHERE)).parts]
         return self._merged([reach, *reaches], reach.certain) if reaches else reach
 
-    def _is_random(self, read: Read) -> bool:
-        if read.reach.parts:
-            return read.reach.random
-        if read.key == "F" or read.key.startswith("A("):
+    def _is_random_input(self, key: str) -> bool:
+        if key == "F" or key.startswith("A("):
             return self._amounts_are_random
-        return read.key.startswith(("ETA(", "EPS("))
+        return key.startswith(("ETA(", "EPS("))
 
     def _mark_zeroed(self) -> None:
         targets = cache(_targets)
@@ -242,32 +250,40 @@ class Flow:
         """Every assignment that a read may see, those from the previous data record included."""
         if read.certain:
             return read.definitions
-        return (*read.definitions, *(s for reach in self._carried(read) for s in reach.steps))
+        carried = self._carried(read.key)
+        return (*read.definitions, *(step for reach in carried for step in reach.steps))
 
-    def _carried(self, read: Read) -> list[Reach]:
-        if read.key not in self.assignments:
-            return []
-        return [final[read.key] for final in self.final.values() if read.key in final]
+    def _carried(self, key: str) -> list[Reach]:
+        return [final[key] for final in self.final.values() if key in final]
 
-    def reaches(self, read: Read) -> list[Reach]:
-        """`definitions`, not yet laid out."""
-        return [read.reach, read.looped, *(() if read.certain else self._carried(read))]
+    def reaches(self, reads: Iterable[Read]) -> list[Reach]:
+        """The `definitions` of some reads, not yet laid out."""
+        found = []
+        for read in reads:
+            if read.reach.parts:
+                found.append(read.reach)
+            if read.looped.parts:
+                found.append(read.looped)
+            if not read.certain and read.key in self.assignments:
+                found += self._carried(read.key)
+        return found
 
     def upstream(self, steps: Iterable[Step], through_tests: bool = False) -> set[Step]:
         """These steps and all that their values are computed from."""
+        found, seen = set(), set[Step | Reach]()
         pending: list[Step | Reach] = list(steps)
-        seen: set[Step | Reach] = set()
         while pending:
             node = pending.pop()
-            if node not in seen:
-                seen.add(node)
-                if isinstance(node, Reach):
-                    pending += node.parts
-                else:
-                    for read in node.reads:
-                        pending += self.reaches(read)
-                    pending += node.guards if through_tests else ()
-        return {node for node in seen if isinstance(node, Step)}
+            if node in seen:
+                continue
+            seen.add(node)
+            if isinstance(node, Reach):
+                pending += node.parts
+            else:
+                found.add(node)
+                pending += self.reaches(node.reads)
+                pending += node.guards if through_tests else ()
+        return found
 
     def inputs(self, steps: Iterable[Step], through_tests: bool = False) -> set[str]:
         """The parameters, data items and NONMEM variables that these steps are computed from."""
@@ -295,11 +311,14 @@ class Flow:
 
     @cached_property
     def uses(self) -> dict[str, list[Step]]:
-        """For each key, the steps that read it."""
+        """For each key, in the order in which they are first read, the steps that read it."""
         uses: dict[str, list[Step]] = {}
         for step in self.steps:
-            for key in {read.key for read in step.reads}:
-                uses.setdefault(key, []).append(step)
+            for read in step.reads:
+                if (steps := uses.get(read.key)) is None:
+                    uses[read.key] = [step]
+                elif steps[-1] is not step:
+                    steps.append(step)
         return uses
 
     @cached_property

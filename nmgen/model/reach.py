@@ -16,25 +16,27 @@ _IS_RANDOM = attrgetter("random")
 class Reach:
     """The assignments whose value a variable may hold at some point."""
 
-    __slots__ = ("_steps", "certain", "parts", "random")
+    __slots__ = ("_steps", "certain", "only", "parts", "random")
 
-    def __init__(self, parts: "Iterable[Step | Reach]" = (), certain: bool = False) -> None:
-        self.parts: tuple[Step | Reach, ...] = tuple([p for p in parts if p is not NOWHERE])
+    def __init__(self, parts: "tuple[Step | Reach, ...]" = (), certain: bool = False) -> None:
+        self.parts = parts
         self.certain = certain  # one of them has run, whichever branches were taken
-        self.random: bool = any(map(_IS_RANDOM, self.parts))
-        self._steps: tuple[Step, ...] | None = None
+        self.random: bool = any(map(_IS_RANDOM, parts))
+        is_one = certain and len(parts) == 1
+        # The assignment, if there is just one and it has certainly run.
+        self.only = parts[0] if is_one and not isinstance(parts[0], Reach) else None
+        self._steps: tuple[Step, ...] | None = (self.only,) if self.only else None
+
+    @classmethod
+    def joining(cls, parts: "Iterable[Step | Reach]", certain: bool = False) -> "Reach":
+        kept = tuple([part for part in parts if part is not NOWHERE])
+        return cls(kept, certain) if kept else NOWHERE
 
     @property
     def steps(self) -> "tuple[Step, ...]":
         if self._steps is None:
             self._steps = tuple(unseen_steps(self, set()))
         return self._steps
-
-    @property
-    def only(self) -> "Step | None":
-        """The assignment, if there is just one and it has certainly run."""
-        part = self.parts[0] if self.certain and len(self.parts) == 1 else None
-        return None if isinstance(part, Reach) else part
 
 
 NOWHERE = Reach()

@@ -5,42 +5,35 @@ from the beginning of its statement. `Line.locate` gives its place in the stream
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 
 class Expression:
-    __slots__ = ("_walked", "children", "end", "start")
+    __slots__ = ("_references", "children", "end", "start")
 
     def __init__(self, start: int, end: int, children: tuple["Expression", ...] = ()) -> None:
         self.start = start
         self.end = end
         self.children = children
-        self._walked: tuple[list[Reference], list[Expression]] | None = None
+        self._references: list[Reference] | None = None
 
-    def walk(self) -> Iterator["Expression"]:
+    def walk(self) -> list["Expression"]:
         """This node and all below it, in the order of the text."""
-        pending = [self]
+        found, pending = [], [self]
         while pending:
             node = pending.pop()
-            yield node
-            pending += node.children[::-1]
+            found.append(node)
+            if node.children:
+                pending += node.children[::-1]
+        return found
 
     @property
     def references(self) -> list["Reference"]:
         """The names of `walk`."""
-        return (self._walked or self._walk_once())[0]
-
-    @property
-    def compounds(self) -> list["Expression"]:
-        """The nodes of `walk` that hold others."""
-        return (self._walked or self._walk_once())[1]
-
-    def _walk_once(self) -> tuple[list["Reference"], list["Expression"]]:
-        nodes = list(self.walk())
-        references = [node for node in nodes if isinstance(node, Reference)]
-        self._walked = references, [node for node in nodes if node.children]
-        return self._walked
+        if self._references is None:
+            self._references = [node for node in self.walk() if isinstance(node, Reference)]
+        return self._references
 
     def ungrouped(self) -> "Expression":
         """This expression without the brackets around it."""

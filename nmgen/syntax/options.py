@@ -46,11 +46,18 @@ class Option(NamedTuple):
 
 
 class _Builder(Transformer[Token, list[Span]]):
-    def group(self, parts: list[Any]) -> Span:
-        return Span(parts[0].start_pos, parts[-1].end_pos)
+    def no_terms(self, _: list[Any]) -> list[Span]:
+        return []
 
-    def start(self, parts: list[Token | Span]) -> list[Span]:
-        return [part.span if isinstance(part, Token) else part for part in parts]
+    def with_token(self, parts: list[Any]) -> Any:
+        terms, token = parts
+        terms.append(Span(token.start_pos, token.end_pos))
+        return terms
+
+    def with_group(self, parts: list[Any]) -> Any:
+        terms, opening, _, closing = parts
+        terms.append(Span(opening.start_pos, closing.end_pos))
+        return terms
 
 
 _GRAMMAR = Grammar(

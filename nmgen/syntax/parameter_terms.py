@@ -1,6 +1,7 @@
 """The terms of a parameter record, through `grammars/parameters.lark`."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ class Term(NamedTuple):
 
     span: Span
     keyword: str = ""  # as written; "" for a value
-    contents: tuple[Token, ...] = ()  # numbers, words and commas
+    contents: Sequence[Token] = ()  # numbers, words and commas
     label: str | None = None
     bracket: Span | None = None  # of a value, without its label or repeat count
     copies: int = 1
@@ -44,11 +45,15 @@ class Term(NamedTuple):
 
 
 class _Builder(Transformer[Token, list[Term]]):
-    def start(self, terms: list[Term]) -> list[Term]:
-        return terms
+    def empty(self, _: list[Any]) -> list[Any]:
+        return []
 
-    def contents(self, tokens: list[Token]) -> tuple[Token, ...]:
-        return tuple(tokens)
+    def appended(self, parts: list[Any]) -> Any:
+        parts[0].append(parts[1])
+        return parts[0]
+
+    def unchanged(self, parts: list[Any]) -> Any:
+        return parts[0]
 
     def bare(self, parts: list[Any]) -> Term:
         label, number = parts

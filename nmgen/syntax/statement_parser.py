@@ -36,6 +36,12 @@ class _Builder(Transformer[Token, Parsed]):
         (token,) = parts
         return Reference(token.start_pos, token.end_pos, token.value)
 
+    def indexed(self, parts: list[Token]) -> Reference:
+        (token,) = parts
+        name, _, digits = token.value[:-1].partition("(")
+        index = Number(token.end_pos - len(digits) - 1, token.end_pos - 1, float(digits), True)
+        return Reference(token.start_pos, token.end_pos, name, (index,))
+
     def subscripted(self, parts: list[Any]) -> Reference:
         name, *arguments, closing = parts
         return Reference(name.start_pos, closing.end_pos, name.value, tuple(arguments))

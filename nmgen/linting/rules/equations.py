@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nmgen.linting.analysis import Analysis, listed, rewrite
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
-from nmgen.linting.terms import Term, value_of
+from nmgen.linting.terms import Term, read_of, value_of
 from nmgen.model.advan import DIFFERENTIAL, WITH_EQUILIBRIA
 from nmgen.model.flow import Step
 from nmgen.model.names import index_of
@@ -144,5 +144,5 @@ def time_in_des(a: Analysis) -> Findings:
         s for s in a.flow.uses.get("TIME", ()) if s.block == "DES" and s.target and s in a.live
     ]
     for step in (step for step in steps if not a.sources.of(step) & a.sources.mask(["T"])):
-        term = next(Term(step, read.reference) for read in step.reads if read.key == "TIME")
+        term = read_of(step, "TIME")
         yield a.finding(term, "TIME is constant between records", rewrite(term.span, "T"))

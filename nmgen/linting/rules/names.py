@@ -1,6 +1,7 @@
 """Variables that are undefined, out of reach, reserved or never used."""
 
 import re
+from functools import lru_cache
 
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.conditions import tested_keys, tests_icall
@@ -14,7 +15,7 @@ from nmgen.linting.definitions import (
     unset_reads,
 )
 from nmgen.linting.registry import BROKEN, LOST_RECORD, UNREADABLE, Findings, rule
-from nmgen.linting.terms import Term, function_of, target_of
+from nmgen.linting.terms import Term, target_of
 from nmgen.model.names import (
     FUNCTION_SYNONYMS,
     FUNCTIONS,
@@ -22,7 +23,6 @@ from nmgen.model.names import (
 )
 from nmgen.syntax.diagnostics import Severity, nearest
 from nmgen.syntax.source import Span
-from nmgen.syntax.statements import Assignment
 
 _FORTRAN_FUNCTIONS = "SINH COSH TANH ERF ERFC SIGN FLOOR CEILING NINT ATAN2 DBLE REAL DTANH DSIGN"
 _OTHER_LANGUAGES = {"LN": "LOG", "PNORM": "PHI", "LGAMMA": "GAMLN"}
@@ -34,11 +34,13 @@ _FORBIDDEN = {
     "ERROR": "IDEF IREV EVTREC NVNT INDXS G HH",
     "DES": "IR DA DP",
 }
+_PARAMETERS = ("THETA", "ETA", "EPS", "ERR", "OMEGA", "SIGMA")
 _BEST_AVOIDED = re.compile(
     r"ETA[1-9]|THETA|ETA|EPS|EXP|LOG|SQRT|PRED|W?RES|MIX(NUM|EST)|[IN]REP|[A-FPQ][0-9]{5,6}"
 )
 _UNARY = sorted(FUNCTIONS - FUNCTION_SYNONYMS.keys() - {"MIN", "MAX", "MOD", "RANDMT", "RANDMTU"})
 _NOT_IN = {"PK": ("EPS", "DADT"), "ERROR": ("DADT",), "DES": ("ETA", "EPS"), "PRED": ("DADT",)}
+_MISPLACEABLE = ("ETA", "EPS", "DADT")
 
 
 def _guess(a: Analysis, name: str, term: Term) -> str | None:
@@ -66,7 +68,7 @@ def undefined_name(a: Analysis) -> Findings:
     """
     undefined = undefined_names(a)
     explained = set(meant_instead(a).values()) if undefined else set()
-    dropped = {label for column in a.model.columns if column.dropped for label in column.labels}
+    dropped = a.dropped_labels
     has_more_names = any(include.source is None for include in a.stream.includes)
     for number, (name, term) in enumerate(undefined.items()):
         is_guessed = number < _MOST_GUESSES and name not in explained and name not in dropped
@@ -144,12 +146,10 @@ def out_of_scope(a: Analysis) -> Findings:
             owner = a.flow.assignments[read.key][0].block
             message = f"${term.step.block} cannot read {read.key}, which ${owner} defines"
             yield a.finding(term, message, at_most="warning" if _has_verbatim(a, term) else "error")
-    for step in a.flow.steps:
-        target = [step.statement.target] if isinstance(step.statement, Assignment) else []
-        for node in (*step.read_at, *target):
-            if node.children and function_of(node) in _NOT_IN.get(step.block, ()):
-                term = Term(step, node)
-                yield a.finding(term, f"{term.text} cannot be used in ${step.block}")
+    elements = [target_of(s) for s in a.assignments if (s.target or "").startswith(_MISPLACEABLE)]
+    for term in (*a.terms(*_MISPLACEABLE), *elements):
+        if term.function in _NOT_IN.get(term.step.block, ()):
+            yield a.finding(term, f"{term.text} cannot be used in ${term.step.block}")
     for key, steps in a.flow.assignments.items():
         first = steps[0]
         if steps[-1].block == first.block:
@@ -171,6 +171,20 @@ def _are_local(a: Analysis) -> bool:
     return bool(re.search(r"COMRES *=? *-1", a.stream.text, re.IGNORECASE))
 
 
+@lru_cache(maxsize=5_000)
+def _fault_in_target(block: str, key: str, is_for_a_task: bool) -> tuple[str, Severity] | None:
+    array = key.partition("(")[0] if "(" in key else ""
+    if key in _FORBIDDEN.get(block, "").split() or key in ("ICALL", "NEWIND"):
+        return f"{key} is reserved in ${block}", "error"
+    if array in _PARAMETERS and not is_for_a_task and block != "INFN":
+        return f"{key} is set by NONMEM, and code cannot assign it", "error"
+    if _BEST_AVOIDED.fullmatch(key) or (block == "PK" and key in ("Y", "F")):
+        return f"{key} is a reserved name", "warning"
+    if array == "A" and block in ("PK", "DES", "ERROR"):
+        return f"PREDPP computes {key}; a starting amount is A_0{key[1:]}", "warning"
+    return None
+
+
 @rule("error")
 def reserved_name(a: Analysis) -> Findings:
     """Code assigns to a name that NONMEM keeps for itself.
@@ -183,18 +197,8 @@ def reserved_name(a: Analysis) -> Findings:
         ETACL = 0.5*ETA(2)
     """
     for step in a.assignments:
-        key, target = step.target or "", target_of(step)
-        array = target.function
-        is_parameter = array in ("THETA", "ETA", "EPS", "ERR", "OMEGA", "SIGMA")
-        if key in _FORBIDDEN.get(step.block, "").split() or key in ("ICALL", "NEWIND"):
-            yield a.finding(target, f"{key} is reserved in ${step.block}")
-        elif is_parameter and step.icall is None and step.block != "INFN":
-            yield a.finding(target, f"{key} is set by NONMEM, and code cannot assign it")
-        elif _BEST_AVOIDED.fullmatch(key) or (step.block == "PK" and key in ("Y", "F")):
-            yield a.finding(target, f"{key} is a reserved name", at_most="warning")
-        elif array == "A" and step.block in ("PK", "DES", "ERROR"):
-            message = f"PREDPP computes {key}; a starting amount is A_0{key[1:]}"
-            yield a.finding(target, message, at_most="warning")
+        if fault := _fault_in_target(step.block, step.target or "", step.icall is not None):
+            yield a.finding(target_of(step), fault[0], at_most=fault[1])
 
 
 @rule("error", unless=("syntax", "brackets", "unmatched-block"), blocks_edits=True)
@@ -227,7 +231,7 @@ def function_arguments(a: Analysis) -> Findings:
     Good:
         CL = THETA(1)*EXP(0.5*ETA(1))
     """
-    for term in a.terms(*_UNARY, "THETA", "ETA", "EPS", "ERR"):
+    for term in a.terms(*_UNARY, "THETA", "ETA", "EPS", "ERR", where=lambda s: "," in s.line.text):
         if len(term.node.children) > 1:
             yield a.finding(term, f"{term.function} takes one argument")
     for term in a.terms("MIN", "MAX", "MOD"):
@@ -272,8 +276,8 @@ def unread_variable(a: Analysis) -> Findings:
         CL = THETA(1)*SIZE*EXP(ETA(1))
     """
     for key, steps in a.flow.assignments.items() if a.sees_all_code else ():
-        name = key.partition("(")[0]
-        is_used = key in a.flow.uses or name in a.output_words or name != key or key in GIVEN
-        is_used = is_used or key.startswith("MU_") or a.is_result(steps[0].block, key)
+        if key in a.flow.uses or key in a.output_words or key in GIVEN or "(" in key:
+            continue
+        is_used = key.startswith("MU_") or a.is_result(steps[0].block, key)
         if steps[0].target and not (is_used or a.stream.includes):
             yield a.finding(target_of(steps[0]), f"{key} is never used")

@@ -1,10 +1,11 @@
 """Arithmetic that fails or misleads."""
 
 import re
+from collections.abc import Iterator
 
-from nmgen.linting.analysis import Analysis, rewrite
+from nmgen.linting.analysis import Analysis, rewrite, shared
 from nmgen.linting.registry import BROKEN, Findings, rule
-from nmgen.linting.terms import Term, target_of, value_of
+from nmgen.linting.terms import Term, is_random, target_of, value_of
 from nmgen.model.flow import Step
 from nmgen.model.names import PK_PARAMETERS
 from nmgen.model.reach import NOWHERE
@@ -13,6 +14,7 @@ from nmgen.syntax.edits import Edit
 from nmgen.syntax.statements import Pseudo
 
 _MOST_TRIED = 20  # pairs; each takes a pass over the code
+_FAIL_AT_ZERO = ("LOG", "LOG10", "/")
 
 
 def _is_protected(a: Analysis) -> bool:
@@ -61,9 +63,9 @@ def unguarded_prediction(a: Analysis) -> Findings:
     """
     if _is_protected(a) or any(key.startswith(("A_0(", "I_SS")) for key in a.flow.assignments):
         return
-    for term in a.terms("LOG", "LOG10", "/"):
-        if term.step.block not in ("ERROR", "DES") or term.step.guards:
-            continue
+    for term in a.terms(
+        *_FAIL_AT_ZERO, where=lambda s: s.block in ("ERROR", "DES") and not s.guards
+    ):
         operand = term.child(-1)
         if a.sources.of(operand) & a.sources.predictions and _vanishes(operand):
             is_live = term.step in a.live
@@ -89,9 +91,11 @@ def unguarded_data_item(a: Analysis) -> Findings:
         IF (AMT.GT.0) DOSE = AMT
         CL = THETA(1)*LOG(DOSE)*EXP(ETA(1))
     """
+    if not a.model.structure or _is_protected(a):
+        return
     readers = {*a.flow.uses.get("AMT", ()), *a.flow.uses.get("TIME", ())}
-    for term in a.terms("LOG", "LOG10", "/") if a.model.structure and not _is_protected(a) else ():
-        factors = term.child(-1).factors() if term.step in readers else []
+    for term in a.terms(*_FAIL_AT_ZERO, where=readers.__contains__):
+        factors = term.child(-1).factors()
         items = [f.key for f, power in factors if power > 0 and f.key in ("AMT", "TIME")]
         if items and term.step.block != "DES" and not term.step.guards and term.step in a.live:
             yield a.finding(term, f"this fails on the records where {items[0]} is 0")
@@ -133,6 +137,15 @@ def _exponential_eta(a: Analysis, term: Term) -> bool:
     return term.function == "EXP" and bool(a.sources.of(term) & a.varying_etas)
 
 
+@shared
+def _complemented(a: Analysis) -> Iterator[Step]:
+    """The assignments of the variables that are taken from 1."""
+    for term in a.terms("-", where=a.live.__contains__):
+        (first, _), *rest = term.addends()
+        if first.node.constant() == 1:
+            yield from (part.followed().step for part, sign in rest if sign < 0 and part.read)
+
+
 @rule("warning", unless=BROKEN)
 def fraction_above_one(a: Analysis) -> Findings:
     """A fraction has an exponential ETA.
@@ -150,13 +163,8 @@ def fraction_above_one(a: Analysis) -> Findings:
         FR = ODDS/(1+ODDS)
         CL = THETA(1)*(1-FR)
     """
-    complemented = set()
-    for term in a.terms("-"):
-        (first, _), *rest = term.addends()
-        if first.node.constant() == 1 and term.step in a.live:
-            complemented |= {part.followed().step for part, sign in rest if sign < 0 and part.read}
     bounded = {f"THETA({t.index})" for t in a.model.thetas if t.upper and 0.9 < t.upper <= 1}
-    for step in {term.step: None for term in a.terms("EXP") if term.step.random}:
+    for step in {term.step: None for term in a.terms("EXP", where=is_random)}:
         factors = value_of(step).factors() if step.target else []
         spread = [f for f, power in factors if power > 0 and _exponential_eta(a, f)]
         if len(factors) != 2 or len(spread) != 1:
@@ -164,7 +172,7 @@ def fraction_above_one(a: Analysis) -> Findings:
         typical = next(f.followed() for f, _ in factors if f is not spread[0])
         if a.sources.of(typical) & a.sources.etas:
             continue
-        if step in complemented and 0 < a.samples.typical.values[step] <= 1:
+        if step in _complemented(a) and 0 < a.samples.typical.values[step] <= 1:
             message = f"{step.target} can exceed 1, and then 1-{step.target} is negative"
             yield a.finding(spread[0], message)
         elif typical.key in bounded and re.match("F|BIO|P", step.target or ""):
@@ -231,7 +239,7 @@ def confounded_variance(a: Analysis) -> Findings:
     free = {f"THETA({theta.index})" for theta in a.model.thetas if not theta.fixed}
     free |= {f"ETA({eta.index})" for eta in a.model.parameters.etas if not eta.fixed}
     pairs: dict[tuple[str, ...], Term] = {}
-    for term in (term for term in a.terms("*") if term.step.random and a.estimates):
+    for term in a.terms("*", where=a.reads_bare_eta) if a.estimates else ():
         if (first := term.child(0).followed().key) not in free:
             continue
         keys = sorted([first, term.child(1).followed().key])
@@ -259,7 +267,7 @@ def misplaced_bracket(a: Analysis) -> Findings:
     Good:
         CL = THETA(1)*(WT/70)**0.75*EXP(ETA(1))
     """
-    for term in a.terms("/"):
+    for term in a.terms("/", where=lambda step: "**" in step.line.text):
         power = Term(term.step, term.node.children[1])
         if power.operator == "**" and (base := power.child(0).node.constant()) not in (None, 2, 10):
             last = term.child(0).factors()[-1][0]

@@ -183,7 +183,6 @@ def unknown_table_item(a: Analysis) -> Findings:
     known, sides = _table_names(a), cache(partial(_sides, a))
     most_known = len(known) + _MOST_GUESSES
     etas = len(a.model.parameters.etas) if a.is_read_whole("OMEGA") else 0
-    dropped = {label for column in a.model.columns if column.dropped for label in column.labels}
     for option in (o for record in _records(a, "TABLE") for o in record.items if o.name is None):
         word = a.model.abbreviations.apply(Line(option.word, option.word_span)).text
         if option.value and not {word, upper(option.value)} & sides():
@@ -193,7 +192,7 @@ def unknown_table_item(a: Analysis) -> Findings:
         elif eta := _TABLE_ETA.fullmatch(word):
             if int(eta[1]) > etas > 0:
                 yield a.finding(option.span, f"{word} is tabled, but the last ETA is ETA({etas})")
-        elif word in dropped:
+        elif word in a.dropped_labels:
             yield a.finding(option.span, f"{word} is dropped in $INPUT, so it cannot be tabled")
         elif not _SPECIAL_ITEM.fullmatch(word):
             choices = known | OPTIONS["TABLE"].spellings.keys() if len(known) < most_known else ()

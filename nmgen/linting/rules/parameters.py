@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nmgen.linting.analysis import WORD, Analysis, listed, rewrite, shared
 from nmgen.linting.registry import BROKEN, LOST_RECORD, Findings, rule
-from nmgen.linting.terms import Term
+from nmgen.linting.terms import Term, read_of
 from nmgen.model.flow import Step
 from nmgen.model.names import index_of
 from nmgen.model.parameters import Parameters, RandomEffect, Theta
@@ -64,10 +64,6 @@ def _countable(a: Analysis) -> Iterator[tuple[str, list[Declared]]]:
             yield array, _declared(a.model.parameters, array)
 
 
-def _use(step: Step, key: str) -> Term:
-    return Term(step, next(read.reference for read in step.reads if read.key == key))
-
-
 def _past_the_last(a: Analysis, parameters: Parameters, array: str) -> Findings:
     count = len(_members(parameters, array))
     keys = [key for key in a.sources.inputs if key.startswith(array)]
@@ -79,7 +75,7 @@ def _past_the_last(a: Analysis, parameters: Parameters, array: str) -> Findings:
         # NONMEM derives variances that are left out, and a positional prior is a THETA too.
         is_prior = all(0 < indices[key] <= len(parameters.all_thetas) for key in beyond)
         runs = is_prior if array == "THETA" else not count
-        where = _use(a.flow.uses[beyond[0]][0], beyond[0])
+        where = read_of(a.flow.uses[beyond[0]][0], beyond[0])
         yield a.finding(where, message, at_most="warning" if runs else "error")
 
 
@@ -120,7 +116,7 @@ def _doubled(a: Analysis) -> Iterator[tuple[Declared, Term, Step]]:
                 users = list({s.target: s for s in a.flow.uses.get(other, ()) if s.target}.values())
                 if len(users) == 2 and users[0] not in a.flow.upstream(users[1:]):
                     meant, kept = users[::distance]
-                    yield unused, _use(meant, other), kept
+                    yield unused, read_of(meant, other), kept
                     break
 
 
@@ -177,7 +173,7 @@ def unused_parameter(a: Analysis) -> Findings:
             elif key in a.flow.uses and not member.fixed:
                 step = a.flow.uses[key][0]
                 way = f"only goes into {step.target}, which" if step.target else "is read, but"
-                yield a.finding(_use(step, key), f"{key} {way} does not reach the prediction")
+                yield a.finding(read_of(step, key), f"{key} {way} does not reach the prediction")
 
 
 @lru_cache(maxsize=5_000)

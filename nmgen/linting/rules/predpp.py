@@ -11,6 +11,7 @@ from nmgen.model.names import PK_PARAMETERS
 from nmgen.syntax.diagnostics import nearest
 
 _AMOUNT = re.compile(r"(?:A|A_0|DADT)\(([0-9]{1,9})\)")
+_NUMBERED = re.compile(r"[SFRDK][0-9]|ALAG|A\(|A_0|DADT")  # how the names of both kinds start
 _LAG = re.compile(r"A?LAG|T?LAG[0-9]|ALAG_[0-9]|ALG[0-9]")
 
 
@@ -71,7 +72,7 @@ def unknown_compartment(a: Analysis) -> Findings:
     if not (structure and structure.compartments and a.is_read_whole("MODEL")):
         return
     count, reported = len(structure.compartments), set()
-    targets = [target_of(step) for step in a.assignments]
+    targets = [target_of(s) for s in a.assignments if _NUMBERED.match(s.target or "")]
     for term in [*targets, *a.terms("A")]:
         name, block = term.text.replace(" ", ""), term.step.block
         numbers, has_output = [], block == "ERROR"

@@ -5,10 +5,11 @@ from itertools import pairwise
 
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.registry import Findings, rule
-from nmgen.linting.terms import Term, target_of, terms_of
+from nmgen.linting.terms import GROUP, UNARY, Term, target_of, terms_of
+from nmgen.model.flow import Step
 from nmgen.syntax.diagnostics import Fix
 from nmgen.syntax.edits import Edit
-from nmgen.syntax.expressions import COMPARE, Binary, Group, Unary
+from nmgen.syntax.expressions import COMPARE, Binary, Unary
 from nmgen.syntax.source import Span, upper
 from nmgen.syntax.statements import Pseudo, Verbatim
 from nmgen.syntax.vocabulary import RECORDS
@@ -190,11 +191,7 @@ def bracketed_logic(a: Analysis) -> Findings:
         IF (WT.GT.70.AND.SEX.EQ.1) EXIT 1
     """
     for test in (step for step in a.flow.steps if step.is_test):
-        groups = [
-            term
-            for term in terms_of(test)
-            if isinstance(term.node, Group) and term.child(0).operator in (*_LOGIC, *COMPARE)
-        ]
+        groups = [g for g in terms_of(test, GROUP) if g.child(0).operator in (*_LOGIC, *COMPARE)]
         if groups:
             is_idle = ".NOT." not in test.line.text and not (
                 ".AND." in test.line.text and any(g.child(0).operator == ".OR." for g in groups)
@@ -203,6 +200,10 @@ def bracketed_logic(a: Analysis) -> Findings:
             fix = Fix("remove the brackets", tuple(Edit(span, "") for span in ends), safe=True)
             can_fix = is_idle and all(map(a.is_plain, groups))
             yield a.finding(groups[0], "a comparison is in brackets", fix if can_fix else None)
+
+
+def _has_two_operators_in_a_row(step: Step) -> bool:
+    return bool(re.search(r"[-+*/] *[-+]", step.line.text))
 
 
 @rule("warning")
@@ -217,7 +218,8 @@ def unconfirmed_syntax(a: Analysis) -> Findings:
     Good:
         CL = THETA(1)*(WT/70)**(-0.25)*EXP(ETA(1))
     """
-    for term in a.terms("+", "-", "*", "/", "**"):
+    signed = {term.step for term in a.terms(UNARY, where=_has_two_operators_in_a_row)}
+    for term in a.terms("+", "-", "*", "/", "**", where=signed.__contains__):
         node = term.node.children[1]
         while isinstance(node, Binary) and node.operator in ("*", "/"):
             node = node.left
@@ -228,9 +230,11 @@ def unconfirmed_syntax(a: Analysis) -> Findings:
             fix = rewrite(operand.span, f"({a.stream.as_written(operand.span)})", safe)
             yield a.finding(operand, f"a sign follows '{term.operator}' with no bracket", fix)
     for step in a.flow.steps:
-        if step.is_test and (found := re.search(r"\.NOT\.", step.line.text)):
-            yield a.finding(step.line.locate(Span(*found.span())), ".NOT. is not a listed operator")
-        elif step.target and (found := _REMARK.search(step.line.text)):
+        text = step.line.text
+        if ".NOT." in text and step.is_test:
+            span = Span(start := text.index(".NOT."), start + len(".NOT."))
+            yield a.finding(step.line.locate(span), ".NOT. is not a listed operator")
+        elif ":" in text and step.target and (found := _REMARK.search(text)):
             colon = step.line.locate(Span(*found.span()))
             yield a.finding(colon, "':' does not start a comment", rewrite(colon, ";", safe=True))
 
@@ -246,9 +250,9 @@ def long_name(a: Analysis) -> Findings:
     Good:
         TVCL = THETA(1)
     """
-    for key, (first, *_) in a.flow.assignments.items():
-        if first.target and len(name := key.partition("(")[0]) > 20:
-            yield a.finding(target_of(first), f"{name} has {len(name)} characters")
+    for key, steps in a.flow.assignments.items():
+        if len(key) > 20 and steps[0].target and len(name := key.partition("(")[0]) > 20:
+            yield a.finding(target_of(steps[0]), f"{name} has {len(name)} characters")
 
 
 @rule("warning")

@@ -5,7 +5,7 @@ import math
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.registry import UNREADABLE, Findings, rule
 from nmgen.linting.sampling import close, differ
-from nmgen.linting.terms import Term, value_of
+from nmgen.linting.terms import Term, is_random, value_of
 from nmgen.syntax.diagnostics import Fix
 from nmgen.syntax.expressions import Number
 
@@ -66,7 +66,7 @@ def logit_not_centred(a: Analysis) -> Findings:
         CL = THETA(1)*EXP((ODDS/(1+ODDS)-0.3)*4)
     """
     seen = set()
-    for call in (call for call in a.terms("EXP") if call.step.random):
+    for call in a.terms("EXP", where=is_random):
         addends = call.child(0).followed().addends()
         factors = [f.followed() for part, _ in addends for f, _ in part.followed().factors()]
         for term in (term for term in factors if term.operator == "-" and term not in seen):
@@ -115,14 +115,14 @@ def box_cox_mismatch(a: Analysis) -> Findings:
         CL = THETA(1)*EXP((EXP(ETA(1))**BXPAR-1)/BXPAR)
         $THETA (0,3) (0,25) 0.01
     """
-    for term in (term for term in a.terms("/") if term.step.random):
+    for term in a.terms("/", where=is_random):
         top, divisor = term.child(0).followed(), term.child(1)
         if top.operator == "-" and top.child(1).node.constant() == 1 and _is_constant(a, divisor):
             power, value = _box_cox_power(a, top.child(0)), a.samples.typical.of(divisor)
             if power and math.isfinite(value) and not math.isclose(power, value, rel_tol=1e-5):
                 message = f"the divisor, {divisor.text}, is not the power of {top.child(0).text}"
                 yield a.finding(divisor, message, _replaced_by_name(a, divisor, top, power))
-    for term in (term for term in a.terms("-") if term.step.random):
+    for term in a.terms("-", where=is_random):
         rest = term.child(1)
         is_reciprocal = rest.operator == "/" and rest.child(0).node.constant() == 1
         if is_reciprocal and _box_cox_power(a, term.child(0)):
@@ -143,7 +143,7 @@ def heavy_tail_at_zero(a: Analysis) -> Findings:
         CL = THETA(1)*EXP(ETA(1)*(ETA(1)*ETA(1)+1E-10)**(THETA(3)/2))
         $THETA (0,3) (0,25) 0.01
     """
-    for term in a.terms("**"):
+    for term in a.terms("**", where=is_random):
         base, exponent = term.child(0), term.child(1)
         eta = _lone_eta(a, base)
         if not eta or (isinstance(exponent.node, Number) and exponent.node.is_integer):

@@ -4,7 +4,7 @@ import re
 
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.registry import BROKEN, Findings, rule
-from nmgen.linting.terms import Term, target_of, value_of
+from nmgen.linting.terms import Term, read_of, target_of, value_of
 from nmgen.model.advan import ADVANS
 from nmgen.model.names import index_of
 
@@ -14,6 +14,10 @@ _DEPOTS = ("DEPOT", "GUT", "ABS")
 
 def _volumes(term: Term) -> list[str]:
     return [factor.key for factor, _ in term.factors() if _VOLUME.fullmatch(factor.key)]
+
+
+def _observed_quotients(a: Analysis) -> list[Term]:
+    return a.terms("/", where=lambda step: step.block == "ERROR" and step in a.live)
 
 
 def _central(a: Analysis) -> tuple[int, str | None]:
@@ -57,12 +61,9 @@ def missing_scale(a: Analysis) -> Findings:
         return
     if is_general and scales and "CMT" in a.model.data_items:
         return  # the data say which compartment is observed
-    divides = (
-        a.sources.of(t.child(0)) & a.sources.predictions and t.child(1) for t in a.terms("/")
-    )
     if any(
-        term and term.step.block == "ERROR" and term.step in a.live and _volumes(term)
-        for term in divides
+        a.sources.of(term.child(0)) & a.sources.predictions and _volumes(term.child(1))
+        for term in _observed_quotients(a)
     ):
         return
     if scales:
@@ -71,7 +72,7 @@ def missing_scale(a: Analysis) -> Findings:
         fix = rewrite(target.span, f"S{number}") if len(scales) == 1 and not is_general else None
         yield a.finding(target, message, fix)
     elif any(_VOLUME.fullmatch(name) for name in assigned):
-        term = next(Term(uses[0], read.reference) for read in uses[0].reads if read.key == "F")
+        term = read_of(uses[0], "F")
         yield a.finding(term, f"S{number} is not set, so F is an amount")
 
 
@@ -98,9 +99,8 @@ def wrong_volume(a: Analysis) -> Findings:
         return
     if not ADVANS[structure.advan].compartments:
         depots = {f"A({n})" for n, name in enumerate(structure.compartments, 1) if name in _DEPOTS}
-        for term in a.terms("/"):
-            is_observed = term.step.block == "ERROR" and term.step in a.live
-            if is_observed and term.child(0).key in depots and _volumes(term.child(1)):
+        for term in _observed_quotients(a):
+            if term.child(0).key in depots and _volumes(term.child(1)):
                 yield a.finding(term, f"{term.child(0).key} is the amount in the depot")
         return
     number, volume = _central(a)
@@ -116,7 +116,8 @@ def wrong_volume(a: Analysis) -> Findings:
                     yield a.finding(
                         factor, f"{name} divides the amount, so it must grow with {volume}"
                     )
-    for term in (term for term in a.terms("/") if term.step in a.live):
+    predictions = a.sources.predictions
+    for term in a.terms("/", where=lambda s: s in a.live and a.sources.of(s) & predictions):
         amount, divisor = term.child(0).followed().key, term.child(1).key
         index = index_of(amount, "A")
         if index and index != number and divisor in (volume, f"S{number}"):
