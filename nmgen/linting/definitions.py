@@ -18,6 +18,7 @@ from nmgen.syntax.diagnostics import nearest
 from nmgen.syntax.statements import Unreadable
 
 ARRAYS = ("THETA", "ETA", "EPS", "ERR", "OMEGA", "SIGMA", "A", "DADT", "E", "P", "A_0")
+_ELEMENTS = tuple(f"{array}(" for array in ARRAYS)
 GIVEN = INPUT_VARIABLES | OUTPUT_VARIABLES | INTERNAL_NAMES | {n for n in TABLE_ITEMS if "_" in n}
 ONLY_IN = {"T": ("DES", "AES", "AESINITIAL"), "F": ("ERROR",), "R": (), "Y": ()}
 _MOST_PAIRED = 50  # each is compared with every undefined name
@@ -28,9 +29,7 @@ def _is_given(a: Analysis, step: Step, read: Read) -> bool:
     name, has_subscript = read.key.partition("(")[0], "(" in read.key
     if name in a.model.abbreviations.declared or name in a.verbatim_words:
         return True
-    if name in ARRAYS and has_subscript:
-        return True
-    if name in (*ARRAYS, "BLOCK", "DIAG"):  # a whole array can be written out
+    if name in ARRAYS or name in ("BLOCK", "DIAG"):  # a whole array can be written out
         return not (step.target or step.is_test)
     if name in a.model.data_items or (name in ("MDV", "EVID") and not a.problem.has("PRED")):
         return not has_subscript
@@ -48,7 +47,8 @@ def unset_reads(a: Analysis) -> Iterator[tuple[Term, Read]]:
     if a.sees_all_code and a.problem.has("INPUT") and a.is_read_whole("INPUT", "ABBREVIATED"):
         for step in a.flow.steps:
             for read in step.reads:
-                if not (read.reach.parts or read.looped.parts or _is_given(a, step, read)):
+                is_set = read.reach.parts or read.looped.parts or read.key.startswith(_ELEMENTS)
+                if not (is_set or _is_given(a, step, read)):
                     if (place := (step.block, read.key)) not in seen:
                         yield Term(step, read.reference), read
                     seen.add(place)
@@ -80,7 +80,7 @@ def _always_follows(second: Step, first: Step) -> bool:
 def overwritten(a: Analysis) -> Iterator[tuple[Step, Step]]:
     """Each assignment that nothing reads, with the next one, which always runs after it."""
     for key, steps in a.flow.assignments.items():
-        if "*" not in key and key.partition("(")[0] not in a.verbatim_words:
+        if len(steps) > 1 and "*" not in key and key.partition("(")[0] not in a.verbatim_words:
             for first, second in pairwise(steps):
                 is_unread = first.target and second.target and first not in a.read_steps
                 if is_unread and first.block == second.block and _always_follows(second, first):

@@ -82,15 +82,16 @@ class Term:
 
     def addends(self) -> list[tuple["Term", int]]:
         """The terms of a sum, each with its sign."""
-        return [(Term(self.step, node), sign) for node, sign in _flattened(self.node, "+", "-")]
+        return [(Term(self.step, node), sign) for node, sign in flattened(self.node, "+", "-")]
 
     def factors(self) -> list[tuple["Term", int]]:
         """The factors of a product, with -1 for each divisor."""
-        return [(Term(self.step, node), sign) for node, sign in _flattened(self.node, "*", "/")]
+        return [(Term(self.step, node), sign) for node, sign in flattened(self.node, "*", "/")]
 
 
 @lru_cache(maxsize=20_000)  # equal statements share their nodes, in any stream
-def _flattened(whole: Expression, direct: str, inverse: str) -> list[tuple[Expression, int]]:
+def flattened(whole: Expression, direct: str, inverse: str) -> list[tuple[Expression, int]]:
+    """The operands of a chain of two operators, with -1 for each that is under the second."""
     found, pending = [], [(whole, 1)]
     while pending:
         node, sign = pending.pop()

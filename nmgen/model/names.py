@@ -1,6 +1,7 @@
 """Names that mean something to NM-TRAN."""
 
 import re
+from functools import lru_cache
 
 
 def _names(table: str) -> frozenset[str]:
@@ -84,6 +85,7 @@ def is_reserved(name: str) -> bool:
     return name in _RESERVED or _RESERVED_PATTERNS.fullmatch(name) is not None
 
 
+@lru_cache(maxsize=10_000)
 def index_of(key: str, array: str) -> int | None:
     """The n of a key such as "ETA(n)", or None if the key is something else."""
     name, _, subscript = key.partition("(")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from nmgen.limits import MAX_PARAMETERS, MAX_STATEMENT_CHARACTERS
@@ -36,7 +37,8 @@ class Replacement(NamedTuple):
 class Abbreviations:
     """The options of every $ABBREVIATED record, and the replacements that labels imply."""
 
-    def __init__(self, options: Iterable[Option]) -> None:
+    def __init__(self, options: Iterable[Option], labels: Iterable[Replacement]) -> None:
+        self.labels = list(labels)
         self.replacements: list[Replacement] = []
         self.selections: dict[str, Selection] = {}  # by their spelling in code: "ETA(OCC_CL)"
         self.declared: dict[str, str] = {}  # name to "REAL", "INTEGER", "DOWHILE" or "VECTOR"
@@ -45,6 +47,8 @@ class Abbreviations:
         self.errors: list[ParseError] = []
         self._by_anchor: dict[str, list[int]] = {}
         self._read(options)
+        for label in self.labels:
+            self._add(label)
 
     def _read(self, options: Iterable[Option]) -> None:
         mode, kind = "", "REAL"
@@ -77,7 +81,7 @@ class Abbreviations:
         if not (names and numbers and re.search("[,:]|[0-9] *TO *[0-9]", numbers[2])) or (
             numbers[1] in ("OMEGA", "SIGMA")
         ):
-            return self.add(left, right, option.span)
+            return self._add(Replacement(left, right, option.span))
         subscripts = [name.strip() for name in names[2].split(",")]
         try:
             indices = _expand_list(numbers[2], option.span)
@@ -88,24 +92,26 @@ class Abbreviations:
             self.selections[f"{names[1]}({subscripts[0]})"] = selection
         elif len(subscripts) == len(indices):
             for subscript, index in zip(subscripts, indices, strict=True):
-                self.add(f"{names[1]}({subscript})", f"{numbers[1]}({index})", option.span)
+                sides = f"{names[1]}({subscript})", f"{numbers[1]}({index})"
+                self._add(Replacement(*sides, option.span))
         else:
             message = f"REPLACE lists {len(subscripts)} names but {len(indices)} numbers"
             self.errors.append(ParseError(option.span, message))
         return None
 
-    def add(self, left: str, right: str, span: Span) -> None:
-        for anchor in _IDENTIFIER.findall(left)[-1:]:  # CL, in THETA(CL), is in the fewest lines
+    def _add(self, replacement: Replacement) -> None:
+        # CL, in THETA(CL), is in the fewest lines.
+        for anchor in _IDENTIFIER.findall(replacement.left)[-1:]:
             self._by_anchor.setdefault(anchor, []).append(len(self.replacements))
-            self.replacements.append(Replacement(left, right, span))
+            self.replacements.append(replacement)
 
     def apply(self, line: Line) -> Line:
         """The line after each replacement in turn, as NM-TRAN makes them."""
-        if not self.replacements or line.text.startswith('"'):
+        if not self.replacements or self._by_anchor.keys().isdisjoint(_identifiers(line.text)):
             return line
         done = -1
         while len(line.text) <= MAX_STATEMENT_CHARACTERS:
-            anchors = self._by_anchor.keys() & _IDENTIFIER.findall(line.text)
+            anchors = self._by_anchor.keys() & _identifiers(line.text)
             for number in sorted([n for anchor in anchors for n in self._by_anchor[anchor]]):
                 if number > done and (edits := _matches(self.replacements[number], line.text)):
                     line, done = line.rewritten(edits), number
@@ -113,6 +119,12 @@ class Abbreviations:
             else:
                 break
         return line
+
+
+@lru_cache(maxsize=20_000)
+def _identifiers(text: str) -> list[str]:
+    """The names in a line. Nothing is replaced in a verbatim one."""
+    return [] if text.startswith('"') else _IDENTIFIER.findall(text)
 
 
 def _matches(replacement: Replacement, text: str) -> list[Edit]:

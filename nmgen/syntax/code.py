@@ -21,7 +21,7 @@ from nmgen.syntax.statements import (
     Verbatim,
 )
 
-_PSEUDO = re.compile(r"\([^()]*\)$|(?:CALLFL|COMRES) *= *[+-]?[0-9]+$")
+_NOT_PARSED = re.compile(r'"|\([^()]*\)$|(?:CALLFL|COMRES) *= *[+-]?[0-9]+$')
 
 
 class CodeParser:
@@ -44,10 +44,8 @@ class CodeParser:
         (self._open[-1].branches[-1].body if self._open else self.statements).append(statement)
 
     def _read(self, line: Line) -> None:
-        if line.text.startswith('"'):
-            return self._add(Verbatim(line))
-        if _PSEUDO.match(line.text):
-            return self._add(Pseudo(line))
+        if _NOT_PARSED.match(line.text):
+            return self._add(Verbatim(line) if line.text[0] == '"' else Pseudo(line))
         parsed = parse_statement(line.text)
         if error := parsed.error:
             self.errors.append(ParseError(line.locate(error.span), error.message, error.rule))

@@ -9,7 +9,7 @@ from nmgen.syntax.source import Span, upper
 
 # A verbatim line, a bracketed pseudo-statement, or code up to its comment.
 _PHYSICAL_LINE = re.compile(
-    r"""^\ *(?P<code>"[^\n]*|\([^()\n]*\)(?=\ *(?:;|$))
+    r"""^\ *+(?![;\n]|\Z)(?P<code>"[^\n]*|\([^()\n]*\)(?=\ *(?:;|$))
                   |(?:[^;'\n]+|'[^'\n]*'|')*)(?P<comment>;)?""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -59,24 +59,22 @@ def logical_lines(text: str, body: Span) -> Iterator[Line]:
     ampersand = 0
     for found in _PHYSICAL_LINE.finditer(body.of(text)):
         code = found["code"].rstrip(" ")
-        if not code:
-            continue
         first = body.start + found.start("code")
         span = Span(first, first + len(code))
+        goes_on = code[-1] == "&" and not found["comment"]
         if start is None:
-            start = span.start
-            if code[0] == '"':
-                yield Line(code, span)
-                start = None
+            if code[0] == '"' or not goes_on:
+                yield Line(code if code[0] == '"' else upper(code), span)
                 continue
+            start = first
         else:
             indented = found.start() < found.start("code")
-            joints.append(Edit(Span(ampersand, span.start).shifted(-start), " " * indented))
-        if code[-1] == "&" and not found["comment"]:
+            joints.append(Edit(Span(ampersand, first).shifted(-start), " " * indented))
+        if goes_on:
             ampersand = span.end - 1
-            continue
-        yield _joined(text, Span(start, span.end) if joints else span, joints)
-        start, joints = None, []
+        else:
+            yield _joined(text, Span(start, span.end), joints)
+            start, joints = None, []
     if start is not None:
         yield _joined(text, Span(start, ampersand + 1), joints)
 

@@ -41,9 +41,7 @@ class _Declarations:
     def abbreviations(self) -> Abbreviations:
         if self._read is None:
             problem = Problem(self.records)
-            self._read = Abbreviations(problem.options("ABBREVIATED"))
-            for label in problem.labels():
-                self._read.add(*label)
+            self._read = Abbreviations(problem.options("ABBREVIATED"), problem.labels())
         return self._read
 
 

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 from nmgen.linting.analysis import Analysis, listed, rewrite
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
-from nmgen.linting.terms import Term, read_of, value_of
+from nmgen.linting.terms import Term, flattened, read_of, value_of
 from nmgen.model.advan import DIFFERENTIAL, WITH_EQUILIBRIA
 from nmgen.model.flow import Step
 from nmgen.model.names import index_of
 from nmgen.syntax.diagnostics import Diagnostic
+from nmgen.syntax.expressions import Expression, Reference
 
 _MOST_PRODUCTS = 20
 _ELIMINATION = re.compile(r"CL|K|KA|KEL?|KOUT|KDEG|KTR|K[0-9]+0")
+
+_Factors = list[tuple[Expression, int]]  # with -1 for a divisor
 
 
 class _Transfer(NamedTuple):
@@ -28,31 +32,45 @@ class _Transfer(NamedTuple):
     term: Term
 
 
-def _multiplied_out(term: Term) -> Iterator[tuple[list[tuple[Term, int]], int]]:
+def _multiplied_out(node: Expression) -> Iterator[tuple[_Factors, int]]:
     """The factors and the sign of each product in a term such as `-(K10+K12)*A(1)`."""
     choices = [
-        [(part, power, sign) for part, sign in factor.addends()] if power > 0 else [(factor, -1, 1)]
-        for factor, power in term.factors()
+        [(part, power, sign) for part, sign in flattened(factor, "+", "-")]
+        if power > 0
+        else [(factor, -1, 1)]
+        for factor, power in flattened(node, "*", "/")
     ]
     has_difference = any(len({sign for _, _, sign in parts}) > 1 for parts in choices)
     if prod(map(len, choices)) <= _MOST_PRODUCTS and not has_difference:
         for choice in product(*choices):
-            factors = [(f, p * power) for part, power, _ in choice for f, p in part.factors()]
+            factors = [
+                (f, p * power) for part, power, _ in choice for f, p in flattened(part, "*", "/")
+            ]
             yield factors, prod(sign for _, _, sign in choice)
+
+
+@lru_cache(maxsize=2_000)
+def _linear_products(value: Expression) -> list[tuple[Expression, int, int, _Factors]]:
+    """Each product of names with one A(n): its term, its sign, that n and the other factors."""
+    found = []
+    for node, outer in flattened(value, "+", "-"):
+        for factors, sign in _multiplied_out(node):
+            names = [(f, p) for f, p in factors if isinstance(f, Reference)]
+            amounts = [f for f, p in names if f.name == "A" and p > 0]
+            if len(names) == len(factors) > 1 and len(amounts) == 1 and amounts[0].index:
+                others = [(f, p) for f, p in factors if f is not amounts[0]]
+                found.append((node, outer * sign, amounts[0].index, others))
+    return found
 
 
 def _transfers(a: Analysis) -> Iterator[_Transfer]:
     for step in (step for step in a.assignments if step.block == "DES"):
         equation = index_of(step.target or "", "DADT") or 0
-        for term, outer in value_of(step).addends() if equation else ():
-            for factors, sign in _multiplied_out(term):
-                moving = [(f, p) for f, p in factors if a.sources.of(f) & a.sources.predictions]
-                is_linear = len(moving) == 1 and moving[0][1] > 0
-                if not (is_linear and (source := index_of(moving[0][0].key, "A"))):
-                    continue
-                rate = frozenset((f.key, p) for f, p in factors if f is not moving[0][0])
-                if rate and all(key for key, _ in rate):
-                    yield _Transfer(equation, source, outer * sign, rate, term)
+        for node, sign, source, others in _linear_products(value_of(step).node) if equation else ():
+            factors = [(Term(step, factor), power) for factor, power in others]
+            if all(f.key and not a.sources.of(f) & a.sources.predictions for f, _ in factors):
+                rate = frozenset((factor.key, power) for factor, power in factors)
+                yield _Transfer(equation, source, sign, rate, Term(step, node))
 
 
 @rule(

@@ -12,6 +12,7 @@ from nmgen.syntax.diagnostics import Fix, Severity
 from nmgen.syntax.edits import Edit
 from nmgen.syntax.records import VarianceRecord
 from nmgen.syntax.source import Span
+from nmgen.syntax.vocabulary import VARIANCE_RECORDS
 
 _TINY_VARIANCE = 1e-6
 _LARGEST_FACTORED = 100  # rows; the time grows with their cube
@@ -24,12 +25,14 @@ def _thetas(a: Analysis) -> Iterator[Theta]:
         yield from {theta.item: theta for theta in parameters.all_thetas[::-1]}.values()
 
 
-def _blocks(a: Analysis, *records: str) -> Iterator[tuple[str, VarianceBlock]]:
-    """Each block that has values of its own, with the name of its record."""
-    for parameters in a.parameters.values():
-        for record in records or ("OMEGA", "SIGMA", "THETAPV", "OMEGAP", "SIGMAP"):
-            blocks = parameters.blocks_of(record)
-            yield from ((record, b) for b in blocks if b.has_values and not b.is_same)
+@shared
+def _blocks(a: Analysis) -> Iterator[tuple[str, VarianceBlock, list[float]]]:
+    """Each block that has values of its own, with the name of its record and its diagonal."""
+    for problem, parameters in a.parameters.items():
+        for record in filter(problem.has, VARIANCE_RECORDS):
+            for block in parameters.blocks_of(record):
+                if block.has_values and not block.is_same:
+                    yield record, block, [block.covariance(n, n) for n in range(block.size)]
 
 
 def _fault_in_bounds(theta: Theta) -> str | None:
@@ -101,10 +104,10 @@ def zero_initial_value(a: Analysis) -> Findings:
         if theta.init == 0 and not theta.fixed:
             message = f"THETA({theta.index}) starts at 0 and is not fixed"
             yield a.finding(theta.item.span, message, at_most="error" if a.estimates else "warning")
-    for record, block in _blocks(a, "OMEGA", "SIGMA"):
-        zeros = [row for row in range(block.size) if block.covariance(row, row) == 0]
-        if zeros and not block.fixed:
-            span, index = block.item.written(zeros[0], zeros[0]).span, block.first + zeros[0]
+    for record, block, variances in _blocks(a):
+        if 0 in variances and record in ("OMEGA", "SIGMA") and not block.fixed:
+            row = variances.index(0)
+            span, index = block.item.written(row, row).span, block.first + row
             fix = Fix("fix it at 0", (Edit.insert(span.end, " FIX"),)) if block.size == 1 else None
             yield a.finding(span, f"{record}({index},{index}) starts at 0 and is not fixed", fix)
 
@@ -137,12 +140,11 @@ def not_positive_definite(a: Analysis) -> Findings:
     Good:
         $OMEGA BLOCK(2) 0.09 0.01 0.04
     """
-    for record, block in _blocks(a):
-        variances = [block.covariance(row, row) for row in range(block.size)]
+    for record, block, variances in _blocks(a):
         if min(variances) < 0:
             row = variances.index(min(variances))
             yield a.finding(block.item.written(row, row).span, "a variance cannot be negative")
-        elif min(variances) > 0 and not _is_positive_definite(block, 0):
+        elif block.size > 1 and min(variances) > 0 and not _is_positive_definite(block, 0):
             severity: Severity = "warning" if _is_positive_definite(block, 0.05) else "error"
             message = f"this block of ${record} is not positive definite"
             yield a.finding(block.item.span, message, at_most=severity)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nmgen.linting.analysis import Analysis, rewrite, shared
 from nmgen.linting.registry import BROKEN, Findings, rule
-from nmgen.linting.terms import Term, is_random, target_of, value_of
+from nmgen.linting.terms import Term, flattened, is_random, target_of, value_of
 from nmgen.model.flow import Step
 from nmgen.model.names import PK_PARAMETERS
 from nmgen.model.reach import NOWHERE
@@ -36,6 +36,10 @@ def _vanishes(term: Term, depth: int = 4) -> bool:
     return any(power > 0 and _vanishes(factor, depth - 1) for factor, power in factors)
 
 
+def _always_runs_on_amounts(step: Step) -> bool:
+    return step.block in ("ERROR", "DES") and not step.guards
+
+
 def _starts_empty(a: Analysis) -> bool:
     """Whether $ERROR certainly runs while the observed compartment is still empty."""
     structure = a.model.structure
@@ -63,9 +67,7 @@ def unguarded_prediction(a: Analysis) -> Findings:
     """
     if _is_protected(a) or any(key.startswith(("A_0(", "I_SS")) for key in a.flow.assignments):
         return
-    for term in a.terms(
-        *_FAIL_AT_ZERO, where=lambda s: s.block in ("ERROR", "DES") and not s.guards
-    ):
+    for term in a.terms(*_FAIL_AT_ZERO, where=_always_runs_on_amounts):
         operand = term.child(-1)
         if a.sources.of(operand) & a.sources.predictions and _vanishes(operand):
             is_live = term.step in a.live
@@ -141,8 +143,8 @@ def _exponential_eta(a: Analysis, term: Term) -> bool:
 def _complemented(a: Analysis) -> Iterator[Step]:
     """The assignments of the variables that are taken from 1."""
     for term in a.terms("-", where=a.live.__contains__):
-        (first, _), *rest = term.addends()
-        if first.node.constant() == 1:
+        if flattened(term.node, "+", "-")[0][0].constant() == 1:
+            rest = term.addends()[1:]
             yield from (part.followed().step for part, sign in rest if sign < 0 and part.read)
 
 

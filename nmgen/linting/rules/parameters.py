@@ -25,15 +25,11 @@ _COUNTING = (*BROKEN, "prior-count", "zero-initial-value")
 
 
 class Declared(NamedTuple):
-    array: str
+    key: str
     number: int
     span: Span
     fixed: bool
     label: str
-
-    @property
-    def key(self) -> str:
-        return f"{self.array}({self.number})"
 
 
 def _members(parameters: Parameters, array: str) -> list[Theta] | list[RandomEffect]:
@@ -44,14 +40,17 @@ def _members(parameters: Parameters, array: str) -> list[Theta] | list[RandomEff
 
 def _declared(parameters: Parameters, array: str) -> list[Declared]:
     if array == "THETA":
-        thetas = parameters.thetas
-        return [Declared(array, t.index, t.item.span, t.fixed, t.label or "") for t in thetas]
+        return [
+            Declared(f"THETA({t.index})", t.index, t.item.span, t.fixed, t.label or "")
+            for t in parameters.thetas
+        ]
     found = []
     for effect in parameters.etas if array == "ETA" else parameters.epsilons:
         assert effect.block
         item, row = effect.block.item, effect.index - effect.block.first
         span = item.written(row, row).span if item.values else item.span
-        found.append(Declared(array, effect.index, span, effect.fixed, effect.label or ""))
+        key = f"{array}({effect.index})"
+        found.append(Declared(key, effect.index, span, effect.fixed, effect.label or ""))
     return found
 
 
@@ -165,7 +164,7 @@ def unused_parameter(a: Analysis) -> Findings:
             continue
         for member in members:
             key, record, n = member.key, _RECORDS[array], member.number
-            if not reached.isdisjoint((key, f"{record}({n})", f"{record}({n},{n})")):
+            if key in reached or not reached.isdisjoint((f"{record}({n})", f"{record}({n},{n})")):
                 continue
             if key not in a.flow.uses and key not in explained:
                 severity: Severity = "note" if member.fixed else "warning"
@@ -180,6 +179,11 @@ def unused_parameter(a: Analysis) -> Findings:
 def _stem(name: str) -> str:
     """CL for TVCL, IIV_CL and their like."""
     return _AFFIXES.sub("", _AFFIXES.sub("", name))
+
+
+@lru_cache(maxsize=5_000)
+def _stems(label: str) -> list[str]:
+    return [_stem(word) for word in WORD.findall(upper(label))]
 
 
 @rule("warning", unless=(*_COUNTING, "index-used-twice"))
@@ -201,13 +205,14 @@ def label_mismatch(a: Analysis) -> Findings:
         stem = _stem(step.target or "")
         feeding[stem] = feeding.get(stem, 0) | a.sources.of(step)
     for _, members in _countable(a):
-        labels = {m.key: [_stem(w) for w in WORD.findall(upper(m.label))] for m in members}
+        labels = {member.key: _stems(member.label) for member in members}
         family = a.sources.mask(labels)
         wrong = []
         for member in (member for member in members if member.key in a.flow.uses):
             own = a.sources.mask([member.key])
-            words = [w for w in labels[member.key] if not _FILLER.fullmatch(w)]
-            if not words or any(feeding.get(word, 0) & own for word in labels[member.key]):
+            if any(feeding.get(word, 0) & own for word in labels[member.key]):
+                continue
+            if not (words := [w for w in labels[member.key] if not _FILLER.fullmatch(w)]):
                 continue
             others = a.sources.keys(feeding.get(words[0], 0) & family)
             if others and all(words[0] not in labels[other] for other in others):

@@ -7,7 +7,7 @@ from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
 from nmgen.linting.terms import target_of
 from nmgen.model.advan import ADVANS, GENERAL_LINEAR
 from nmgen.model.flow import Step
-from nmgen.model.names import PK_PARAMETERS
+from nmgen.model.names import PK_PARAMETERS, index_of
 from nmgen.syntax.diagnostics import nearest
 
 _AMOUNT = re.compile(r"(?:A|A_0|DADT)\(([0-9]{1,9})\)")
@@ -73,7 +73,8 @@ def unknown_compartment(a: Analysis) -> Findings:
         return
     count, reported = len(structure.compartments), set()
     targets = [target_of(s) for s in a.assignments if _NUMBERED.match(s.target or "")]
-    for term in [*targets, *a.terms("A")]:
+    amounts = [term for term in a.terms("A") if not 0 < (index_of(term.key, "A") or 0) <= count]
+    for term in [*targets, *amounts]:
         name, block = term.text.replace(" ", ""), term.step.block
         numbers, has_output = [], block == "ERROR"
         if found := _AMOUNT.fullmatch(name):

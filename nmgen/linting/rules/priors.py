@@ -13,17 +13,19 @@ _VAGUE = 10  # an SD this many times the mean says only that little is known
 _COUNTED = (*LOST_RECORD, "prior-count")
 
 
-def _layout(a: Analysis) -> PriorLayout | None:
+@shared
+def _layouts(a: Analysis) -> Iterator[PriorLayout]:
+    """The layout, if there is a prior and its records can be counted."""
     is_whole = a.is_read_whole("PRIOR", "THETA", "OMEGA", "SIGMA", *NAMED_RECORDS)
     has_values = a.problem.has("THETA") and all(
         o.name or o.word[0] == "(" for o in a.problem.options("PRIOR")
     )
-    return read_layout(a.model) if is_whole and has_values else None
+    if is_whole and has_values and (layout := read_layout(a.model)):
+        yield layout
 
 
-@shared
 def _studies(a: Analysis) -> list[Study]:
-    return layout.studies if (layout := _layout(a)) else []
+    return [study for layout in _layouts(a) for study in layout.studies]
 
 
 @shared
@@ -52,7 +54,7 @@ def prior_count(a: Analysis) -> Findings:
         $THETAP 3 FIX 25 FIX
         $THETAPV 0.5 FIX 9 FIX
     """
-    if layout := _layout(a):
+    for layout in _layouts(a):
         for fault in layout.faults[:1]:
             yield a.finding(fault.span, fault.message)
     has_prior = any(p.has("PRIOR") or p.option("SUBROUTINES", "PRIOR") for p in a.stream.problems)

@@ -102,7 +102,8 @@ def record_order(a: Analysis) -> Findings:
                 late.add(other)
                 yield a.finding(first[other].name_span, f"${other} must come before ${name}")
     code = [record for record in a.problem.records if record.name in CODE_RECORDS]
-    for label in (label for label in a.problem.labels() if code and label.span > code[0].span):
+    labels = a.model.abbreviations.labels
+    for label in (label for label in labels if code and label.span > code[0].span):
         above = Span(code[0].span.start, label.span.start).of(a.stream.text)
         if label.left in re.sub(";.*| ", "", upper(above)):
             message = f"{label.left} is used above the record that gives this label"
