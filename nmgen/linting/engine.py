@@ -48,7 +48,8 @@ class Run:
 
     def _is_quieted(self, rule: Rule) -> bool:
         """Whether one of its causes has a finding at full severity that no comment dismisses."""
-        return any(self._of(cause) and cause not in self._harmless for cause in rule.unless)
+        doubtful = (cause for cause in rule.unless if cause not in self._harmless)
+        return any(self._of(cause) and cause not in self._harmless for cause in doubtful)
 
     def is_hidden(self, found: Diagnostic) -> bool:
         """Whether a `; noqa` comment on its line, or one for the whole file, covers a finding."""

@@ -113,8 +113,8 @@ def _files_in(top: Path, settings: Settings) -> Iterator[Path]:
 
 def _is_something_else(path: Path) -> bool:
     try:
-        if path.exists() and not path.is_file():
-            return True
+        if not path.is_file():
+            return path.exists()  # a broken link is reported
         with path.open("rb") as file:
             start = file.read(512)
     except OSError:

@@ -39,10 +39,13 @@ class OffsetLexer(Lexer):
         )
         patterns = {terminal.name: terminal.pattern.to_regexp() for terminal in terminals}
         ignored = "|".join(patterns.pop(name) for name in conf.ignore)
-        kept = "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
-        self._token = re.compile(rf"(?:{ignored})*+(?:{kept}|(?P<{STRAY}>(?s:.))|\Z)")
+        patterns[STRAY] = "(?s:.)"
+        # An empty group closes each choice: `re` skips those that open with another character.
+        kept = "|".join(f"(?:{pattern})(?P<{name}>)" for name, pattern in patterns.items())
+        self._token = re.compile(rf"(?:{ignored})*+(?:()(?:{kept})|\Z)")
 
     def lex(self, text: str) -> Iterator[Token]:  # type: ignore[override]
         for found in self._token.finditer(text):
             if kind := found.lastgroup:
-                yield Token(kind, found[kind], found.start(kind), found.end())
+                start, end = found.start(1), found.end()
+                yield Token(kind, text[start:end], start, end)
