@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from glob import glob
 from importlib import import_module
 
 from nmgen.cli import commands
@@ -74,8 +75,17 @@ def _run(words: list[str]) -> int:
         top.error("the command must come first")
     arguments = command_parser(words[0]).parse_intermixed_args(words[1:])
     code: int = arguments.run(arguments)
-    sys.stdout.flush()
     return code
+
+
+def with_wildcards_expanded(words: Sequence[str]) -> list[str]:
+    """What a POSIX shell does, and those of Windows leave to the program."""
+
+    def files(word: str) -> list[str]:
+        is_pattern = ("*" in word or "?" in word) and not word.startswith("-")
+        return sorted(glob(word.replace("[", "[[]"))) if is_pattern else []  # noqa: PTH207
+
+    return [name for word in words for name in files(word) or [word]]
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -83,8 +93,13 @@ def main(words: Sequence[str] | None = None) -> int:
     if sys.stdout is None:  # the caller has closed it
         remark("cannot write the output: stdout is closed")
         return NmgenError.exit_code
+    if words is None:
+        words = with_wildcards_expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
     try:
-        return _run(list(sys.argv[1:] if words is None else words))
+        try:
+            return _run(list(words))
+        finally:
+            sys.stdout.flush()  # also after --help, which ends in SystemExit
     except NmgenError as error:
         remark(str(error))
         return error.exit_code

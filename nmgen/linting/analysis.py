@@ -174,6 +174,8 @@ class Analysis:
     def is_pk_parameter(self, key: str) -> bool:
         """Whether PREDPP takes this variable from $PK."""
         structure = self.model.structure
+        if structure and structure.advan not in ADVANS:  # it may take any
+            return True
         if structure and structure.advan in GENERAL_LINEAR and RATE_CONSTANT.fullmatch(key):
             return True
         return key in self.basic_parameters or bool(_ADDITIONAL_PK_PARAMETER.fullmatch(key))
@@ -230,13 +232,6 @@ class Analysis:
         """The ETAs of `sources` but those whose variance is 0."""
         idle = (f"ETA({eta.index})" for eta in self.model.parameters.etas if eta.variance == 0)
         return self.sources.etas & ~self.sources.mask(idle)
-
-    def reads_bare_eta(self, step: Step) -> bool:
-        """Whether a random step reads an ETA, or a variable that nothing else goes into."""
-        others = ~self.sources.etas
-        return step.random and any(
-            not self.sources.of_reads([read]) & others for read in step.reads
-        )
 
     @cached_property
     def gaps(self) -> Gaps:

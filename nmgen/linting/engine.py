@@ -22,6 +22,7 @@ class Run:
     def __init__(self, model: Model) -> None:
         self._analysis = Analysis(model)
         self._file_noqa = list(_FILE_NOQA.finditer(model.stream.source.text))
+        self._may_have_noqa = "noqa" in model.stream.text.lower() or bool(model.stream.includes)
         self._rules = all_rules()
         self._results: dict[str, list[Diagnostic]] = {}
         self._harmless: set[str] = set()  # the rules that have run, and quiet no other
@@ -53,6 +54,8 @@ class Run:
 
     def is_hidden(self, found: Diagnostic) -> bool:
         """Whether a `; noqa` comment on its line, or one for the whole file, covers a finding."""
+        if not self._may_have_noqa:
+            return False
         comments = [*self._file_noqa, *_LINE_NOQA.finditer(found.source.line(found.line))]
         return any(not c[1] or found.rule in re.split(r"[\s,]+", c[1].lower()) for c in comments)
 

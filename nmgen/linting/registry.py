@@ -7,7 +7,6 @@ paragraphs, and the examples `Bad:` and `Good:`.
 
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -48,20 +47,24 @@ class Rule(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return self._paragraph(0)
+        return _paragraph(self.check, 0)
 
     @property
     def advice(self) -> str:
-        return self._paragraph(1)
+        return _paragraph(self.check, 1)
 
     def signed(self, found: Diagnostic) -> Diagnostic:
         """One of its findings, with its name and advice, and no more than its severity."""
         severity = max(found.severity, self.severity, key=SEVERITIES.index)
-        return replace(found, rule=self.name, severity=severity, advice=self.advice)
+        return Diagnostic(
+            found.source, found.span, found.message, self.name, severity, self.advice, found.fix
+        )
 
-    def _paragraph(self, number: int) -> str:
-        paragraphs = (self.check.__doc__ or "\n\n").split("\n\n")
-        return " ".join(paragraphs[number].split())
+
+@cache
+def _paragraph(check: Check, number: int) -> str:
+    paragraphs = (check.__doc__ or "\n\n").split("\n\n")
+    return " ".join(paragraphs[number].split())
 
 
 _RULES: dict[str, Rule] = {}

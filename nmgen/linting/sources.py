@@ -16,7 +16,7 @@ class Sources:
         self.of_node: dict[Step | Reach, int] = {}
         for node in flow.nodes:
             if isinstance(node, Step):
-                self.of_node[node] = self.of_reads(node.reads)
+                self.of_node[node] = self._of_reads(node.reads)
             elif node.only:
                 self.of_node[node] = self.of_node[node.only]
             else:
@@ -28,14 +28,14 @@ class Sources:
         self.thetas, self.etas, self.epsilons, amounts = arrays.values()
         self.predictions = amounts | self.mask(["F"])
 
-    def of_reads(self, reads: Iterable[Read]) -> int:
+    def _of_reads(self, reads: Iterable[Read]) -> int:
         union = 0
         for read in reads:
             union |= self.of_node.get(read.reach, 0) | (0 if read.certain else self._bits[read.key])
         return union
 
     def of(self, value: Step | Term) -> int:
-        return self.of_node[value] if isinstance(value, Step) else self.of_reads(value.reads)
+        return self.of_node[value] if isinstance(value, Step) else self._of_reads(value.reads)
 
     def of_all(self, steps: Iterable[Step]) -> int:
         return _union(self.of_node[step] for step in steps)

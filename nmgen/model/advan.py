@@ -70,6 +70,11 @@ class Structure(NamedTuple):
     default_dose: int
     default_observation: int
 
+    @property
+    def is_general(self) -> bool:
+        """Whether $MODEL gives the compartments."""
+        return self.advan in GENERAL_LINEAR + DIFFERENTIAL
+
 
 def _routine_number(problem: Problem, name: str, default: str) -> int | None:
     option = problem.option("SUBROUTINES", name)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import nmgen
+from nmgen.cli import with_wildcards_expanded
 from nmgen.linting.running import lint
 
 from support import PLAIN, changed
@@ -222,3 +223,10 @@ def test_lint_imports_no_heavy_library():
     )
     assert "nmgen.linting.rules.priors" in words
     assert {"pydantic", "jinja2", "numpy", "scipy", "pandas"}.isdisjoint(words)
+
+
+def test_wildcards_are_expanded_as_a_shell_would():
+    for name in ("b[1].mod", "a.mod", "c.ctl"):
+        Path(name).write_text("")
+    words = ["lint", "?.ctl", "b[1]*", "none*", "--ignore=*"]
+    assert with_wildcards_expanded(words) == ["lint", "c.ctl", "b[1].mod", "none*", "--ignore=*"]

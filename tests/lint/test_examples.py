@@ -50,9 +50,9 @@ def completed(example):
     return "".join((default | given).values())
 
 
-def findings_of(example, folder):
+def findings_of(example, folder, ending=""):
     stream, *others = re.split(r"(?m)^--- (\S+)\n", example + "\n")
-    files = {"run.mod": completed(stream), "pk.csv": DATA}
+    files = {"run.mod": completed(stream) + ending, "pk.csv": DATA}
     for name, text in (files | dict(zip(others[::2], others[1::2], strict=True))).items():
         (folder / name).write_text(text)
     return lint(folder / "run.mod")
@@ -69,6 +69,18 @@ def test_the_bad_example_is_found(rule, tmp_path):
 def test_the_good_example_is_not(rule, tmp_path):
     found = findings_of(page_of(rule).good, tmp_path)
     assert [str(f) for f in found if f.rule == rule.name or f.severity == "error"] == []
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_other_rules_can_run_when_a_fault_is_dismissed(rule, tmp_path):
+    bad = page_of(rule).bad
+    found = findings_of(bad, tmp_path, f"; nmgen: noqa: {rule.name}\n")
+    assert (rule.name in [finding.rule for finding in found]) == ("--- run.mod" in bad)
+
+
+def test_an_unknown_advan_can_be_dismissed(tmp_path):
+    found = findings_of("$SUBROUTINES ADVAN99 ; noqa", tmp_path)
+    assert [str(finding) for finding in found if finding.severity != "note"] == []
 
 
 def test_rules_are_quieted_only_by_rules_that_exist():

@@ -9,7 +9,6 @@ exit status: 0 with no error or warning, 1 with any, 2 on bad usage or an unread
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,13 +68,12 @@ def run(arguments: argparse.Namespace) -> int:
     fixed = sum(report.fixed for report in reports)
 
     if arguments.diff:
-        console.result("".join(map(_diff, reports)))
+        console.file_text("".join(map(_diff, reports)))
     elif piped and fixes != "none":  # stdout is the fixed stream
-        console.result((reports[0].after or piped.source).text)
+        console.file_text((reports[0].after or piped.source).text)
         sys.stderr.write(_formatted(reports, arguments, colour=False))
     else:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        console.result(_formatted(reports, arguments, colour))
+        console.result(_formatted(reports, arguments, console.has_colour()))
     for failure in failures:
         console.remark(failure)
     made = f"{counted(fixed, 'fix')} {'would leave' if arguments.diff else 'made, leaving'}: "

@@ -150,9 +150,9 @@ def mu_shared_theta(a: Analysis) -> Findings:
     """
     owner: dict[str, int] = {}
     for number, steps in _mus(a).items() if not a.problem.option("ESTIMATION", "MUM") else ():
-        shared = [key for key in _free_thetas(a, steps) if owner.setdefault(key, number) != number]
-        if shared:
-            message = f"{shared[0]} is in both MU_{owner[shared[0]]} and MU_{number}"
+        taken = [key for key in _free_thetas(a, steps) if owner.setdefault(key, number) != number]
+        if taken:
+            message = f"{taken[0]} is in both MU_{owner[taken[0]]} and MU_{number}"
             yield a.finding(target_of(steps[0]), message, at_most=a.mu_severity)
     for number, result, has_eta in _broken_sums(a):
         if not has_eta:

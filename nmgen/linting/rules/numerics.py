@@ -223,6 +223,13 @@ def effect_as_factor(a: Analysis) -> Findings:
             yield a.finding(parts[1], f"{parts[1].text} is added, where it should multiply")
 
 
+def _eta_readers(a: Analysis) -> set[Step]:
+    """The random steps that read an ETA, or a variable that only ETAs go into."""
+    copies = (s.target for s in a.assignments if s.random and not a.sources.of(s) & ~a.sources.etas)
+    names = {*a.sources.keys(a.sources.etas), *filter(None, copies)}
+    return {step for name in names for step in a.flow.uses.get(name, ()) if step.random}
+
+
 @rule("warning", unless=(*BROKEN, "effect-as-factor", "box-cox-mismatch"))
 def confounded_variance(a: Analysis) -> Findings:
     """A THETA only scales an ETA whose OMEGA is estimated too.
@@ -241,7 +248,7 @@ def confounded_variance(a: Analysis) -> Findings:
     free = {f"THETA({theta.index})" for theta in a.model.thetas if not theta.fixed}
     free |= {f"ETA({eta.index})" for eta in a.model.parameters.etas if not eta.fixed}
     pairs: dict[tuple[str, ...], Term] = {}
-    for term in a.terms("*", where=a.reads_bare_eta) if a.estimates else ():
+    for term in a.terms("*", where=_eta_readers(a).__contains__) if a.estimates else ():
         if (first := term.child(0).followed().key) not in free:
             continue
         keys = sorted([first, term.child(1).followed().key])

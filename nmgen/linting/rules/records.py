@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nmgen.linting.analysis import Analysis, listed, rewrite
 from nmgen.linting.registry import LOST_RECORD, UNREADABLE, Findings, rule
-from nmgen.model.advan import DIFFERENTIAL, GENERAL_LINEAR, WITH_EQUILIBRIA
+from nmgen.model.advan import DIFFERENTIAL, WITH_EQUILIBRIA
 from nmgen.syntax.diagnostics import nearest
 from nmgen.syntax.source import Span, upper
 from nmgen.syntax.vocabulary import CODE_RECORDS, RECORDS
@@ -50,7 +50,7 @@ def _required(a: Analysis) -> Iterator[tuple[str, str, Span]]:
         yield "PRED", "a stream with no ADVAN", start
     if (choice := problem.option("SUBROUTINES", "ADVAN")) and structure and not problem.has("PRED"):
         advan, names = structure.advan, ["PK", "ERROR"]
-        names += ["MODEL"] * (advan in GENERAL_LINEAR + DIFFERENTIAL)
+        names += ["MODEL"] * structure.is_general
         names += ["TOL"] * (advan in (10, *DIFFERENTIAL))
         names += ["DES"] * (advan in DIFFERENTIAL and advan not in WITH_EQUILIBRIA)
         yield from ((name, f"ADVAN{advan}", choice.span) for name in names)

@@ -5,7 +5,6 @@ import re
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.registry import BROKEN, Findings, rule
 from nmgen.linting.terms import Term, read_of, target_of, value_of
-from nmgen.model.advan import ADVANS
 from nmgen.model.names import index_of
 
 _VOLUME = re.compile(r"V[0-9CPD]?|VOL")
@@ -56,7 +55,7 @@ def missing_scale(a: Analysis) -> Findings:
     scales = [
         name for name in assigned if re.fullmatch("S[0-9]+", name) and name not in a.flow.uses
     ]
-    is_general = not ADVANS[structure.advan].compartments
+    is_general = structure.is_general
     if {"SC", f"S{number}"} & {*assigned, *a.model.data_items}:
         return
     if is_general and scales and "CMT" in a.model.data_items:
@@ -97,7 +96,7 @@ def wrong_volume(a: Analysis) -> Findings:
     structure = a.model.structure
     if not structure:
         return
-    if not ADVANS[structure.advan].compartments:
+    if structure.is_general:
         depots = {f"A({n})" for n, name in enumerate(structure.compartments, 1) if name in _DEPOTS}
         for term in _observed_quotients(a):
             if term.child(0).key in depots and _volumes(term.child(1)):
