@@ -19,9 +19,6 @@ def require_visible_model(draft: Draft) -> None:
         if option.name in _MODEL_ROUTINES:
             message = f"the {option.name} routine is in Fortran, which nmgen cannot edit or check"
             raise draft.refusal(Reason.HIDDEN_CODE, message, option.span)
-    if not draft.model.flow.assignments:
-        message = "this problem has no code that sets a variable, so an edit cannot be checked"
-        raise draft.refusal(Reason.HIDDEN_CODE, message, draft.stream.records[0].name_span)
 
 
 def verbatim_use(draft: Draft, name: str, indices: set[int] | None = None) -> Verbatim | None:

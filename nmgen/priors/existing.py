@@ -25,6 +25,8 @@ def require_room_for_priors(draft: Draft) -> list[Problem]:
     if not model.thetas or not model.parameters.etas:
         message = "NWPRI needs at least one value in $THETA and one in $OMEGA"
         raise draft.refusal(Reason.NOT_NWPRI, message, first)
+    if not model.flow.assignments:
+        raise draft.refusal(Reason.NO_EFFECT, "this problem's code sets no variable", first)
     for record in draft.stream.records:
         if record.name in ("THETAI", "THETAR"):
             message = f"${record.name} rescales THETAs in Fortran, so a prior's scale is unknown"

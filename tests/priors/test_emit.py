@@ -294,7 +294,7 @@ REFUSALS = [
     ("hidden-code", [("S1 = V", 'S1 = V\n" X = THETA(1)')], V),
     ("hidden-code", [("TRANS2", "TRANS2 CCONTR=mine.f90")], V),
     (
-        "hidden-code",
+        "no-effect",
         [("$PROBLEM", "$PROBLEM No code\n$THETA 1\n$OMEGA 1\n$SIGMA 1\n$PROBLEM")],
         prior(omega=1, df=3),
     ),

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from lsprotocol import types as lsp
+from pygls.uris import from_fs_path
 
 import nmgen
 
@@ -93,7 +94,7 @@ def test_a_finding_in_an_include_file_is_marked_on_its_line_and_in_its_buffer(ed
     assert buffer.within(found.range) == "scale.inc"
     assert found.message.startswith("scale.inc, line 1: ")
     place = lsp.Range(lsp.Position(0, 5), lsp.Position(0, 7))
-    assert found.related_information[0].location == lsp.Location(part.as_uri(), place)
+    assert found.related_information[0].location == lsp.Location(from_fs_path(str(part)), place)
     assert buffer.actions("|scale.inc") == []
 
     included = editor.open("S1 = VV ; µ\r\n", part)

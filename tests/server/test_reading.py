@@ -2,6 +2,7 @@
 
 import pytest
 from lsprotocol import types as lsp
+from pygls.uris import from_fs_path
 
 import nmgen
 
@@ -137,8 +138,8 @@ def test_places_in_and_after_an_include_file(editor, tmp_path):
     text = changed(PLAIN, ("CL = THETA(1)*EXP(ETA(1))", "$INCLUDE cl.inc"), ("= V", "= V+0*CL"))
     buffer = editor.open(text, tmp_path / "run.mod")
     place = lsp.Range(lsp.Position(1, 0), lsp.Position(1, 2))
-    assert list(buffer.definitions("0*|CL")) == [lsp.Location(part.as_uri(), place)]
-    assert buffer.definitions("cl|.inc")[0].uri == part.as_uri()
+    assert list(buffer.definitions("0*|CL")) == [lsp.Location(from_fs_path(str(part)), place)]
+    assert buffer.definitions("cl|.inc")[0].uri == from_fs_path(str(part))
     assert "(cl.inc, line 2)" in buffer.hover("0*|CL")
     assert buffer.shown(buffer.definitions("|THETA(2)")) == [(12, "(0,25)")]
     assert [child.name for child in buffer.outline()[4].children] == ["V", "S1"]
