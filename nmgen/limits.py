@@ -6,5 +6,6 @@ MAX_STATEMENT_CHARACTERS = 67_000  # NM-TRAN's own limit, after joining and repl
 MAX_EXPRESSION_DEPTH = 300  # a bracket is one level, and so is each operator of a chain
 MAX_BRACKET_DEPTH = 50
 MAX_BLOCK_DEPTH = 50  # IF and DO WHILE blocks inside each other
+MAX_BRANCHES = 1_000  # of an IF, with the earlier ones of the IFs around it
 MAX_PARAMETERS = 10_000  # THETAs, ETAs or EPSs in one problem
 MAX_BLOCK_SIZE = 500  # rows of one BLOCK(n)

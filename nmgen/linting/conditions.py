@@ -26,17 +26,24 @@ def path_to(step: Step) -> Path:
     return [(test, _encloses(test.statement.children, start)) for test in step.guards]
 
 
+def branch_of(step: Step) -> tuple[Step, bool]:
+    """The end of a step's path, which settles the rest of it."""
+    test = step.guards[-1]
+    return test, _encloses(test.statement.children, step.line.span.start)
+
+
 def _encloses(body: list[Statement], offset: int) -> bool:
     return bool(body) and body[0].line.span.start <= offset <= body[-1].span.end
 
 
-def tested_keys(step: Step) -> set[str]:
-    return {read.key for test in step.guards for read in test.reads}
+def guards_of(steps: Iterable[Step]) -> set[Step]:
+    """The tests that decide whether any of the steps runs."""
+    return set[Step]().union(*(step.guards for step in steps))
 
 
 def tests_icall(step: Step) -> bool:
     """Whether the step is in a block for some task, such as simulation."""
-    return not tested_keys(step).isdisjoint(("ICALL", "PRED_IGNORE_DATA_TEST"))
+    return not step.tested.isdisjoint(("ICALL", "PRED_IGNORE_DATA_TEST"))
 
 
 def comparisons(test: Step) -> list[Term]:
@@ -122,5 +129,7 @@ class Gaps:
 
     def is_always_set(self, steps: list[Step], reader: Step | None = None) -> bool:
         """Whether one of the steps runs on every record, or on every one that `reader` runs on."""
+        if len(steps) * len(steps[-1].guards if steps else ()) > _MOST_TRIALS:
+            return False
         given = path_to(reader) if reader else ()
         return covers([path_to(step) for step in steps], given, self._domains)

@@ -44,7 +44,8 @@ class Step:
     """An assignment, a command, or the test of a branch, in the order in which code runs."""
 
     __slots__ = (
-        "block", "guards", "icall", "random", "read_at", "reads", "statement", "target", "top",
+        "block", "guards", "icall", "random", "read_at", "reads", "statement", "target", "tested",
+        "top",
     )  # fmt: skip
 
     def __init__(
@@ -52,13 +53,15 @@ class Step:
         block: str,
         top: Statement,
         statement: Statement,
-        guards: tuple["Step", ...],
+        guards: tuple["Step", ...] = (),
+        tested: frozenset[str] = frozenset(),
         icall: int | None = None,
     ) -> None:
         self.block = block  # the record's name
         self.top = top  # the outermost statement that holds this one
         self.statement = statement
         self.guards = guards  # the tests that decide whether it runs, earlier ELSEIFs included
+        self.tested = tested  # the keys that they read
         self.target = statement.target.key if isinstance(statement, Assignment) else None
         self.reads: list[Read] = []
         self.read_at: dict[Expression, list[Read]] = {}  # by reference; a selection has several
@@ -76,11 +79,8 @@ class Step:
     @property
     def is_differentiated(self) -> bool:
         """False in simulation, initialization, finalization and copying blocks, and for COM(n)."""
-        if self.icall in _NO_DERIVATIVES or (self.target or "").startswith("COM("):
-            return False
-        return not self.guards or not any(
-            read.key == "COMACT" for test in self.guards for read in test.reads
-        )
+        is_copying = "COMACT" in self.tested or (self.target or "").startswith("COM(")
+        return not (is_copying or self.icall in _NO_DERIVATIVES)
 
 
 def expressions_read(statement: Statement) -> tuple[Expression, ...]:
@@ -137,7 +137,7 @@ class Flow:
         self._elements: dict[str, dict[str, None]] = {}  # the assigned keys of each array
         self._state: dict[str, Reach] = {}  # each variable, at the statement being visited
         for block, statements in blocks.items():
-            self.final[block] = self._outcome(Step(block, top, top, ()) for top in statements)
+            self.final[block] = self._outcome(Step(block, top, top) for top in statements)
             if block in _SHARED_STORAGE:
                 self._state.update(self.final[block])
             if block == "PK":
@@ -185,15 +185,15 @@ class Flow:
 
     def _visit_block(self, outer: Step, block: Block) -> Iterator[tuple[str, Reach]]:
         first_step = len(self.steps)
-        guards, outcomes = outer.guards, []
+        guards, tested, outcomes = outer.guards, outer.tested, []
         for branch in block.branches:
             if branch.condition:
-                test = Step(outer.block, outer.top, branch, guards, outer.icall)
+                test = Step(outer.block, outer.top, branch, guards, tested, outer.icall)
                 self._record(test)
-                guards = (*guards, test)
+                guards, tested = (*guards, test), tested.union([read.key for read in test.reads])
             icall = required_icall(branch.condition)
             icall = outer.icall if icall is None else icall
-            body = [Step(outer.block, outer.top, inner, guards, icall) for inner in branch.body]
+            body = [Step(outer.block, outer.top, s, guards, tested, icall) for s in branch.body]
             outcomes.append(self._outcome(body))
         if block.branches[-1].condition:
             outcomes.append({})  # no branch is taken

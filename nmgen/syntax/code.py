@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from nmgen.limits import MAX_BLOCK_DEPTH
+from nmgen.limits import MAX_BLOCK_DEPTH, MAX_BRANCHES
 from nmgen.syntax.diagnostics import ParseError
 from nmgen.syntax.expressions import Invalid
 from nmgen.syntax.lines import Line
@@ -33,12 +33,18 @@ class CodeParser:
         self._open: list[Block] = []
         for line in lines:
             self._read(line)
-            if len(self._open) > MAX_BLOCK_DEPTH:
-                message = f"blocks are nested more than {MAX_BLOCK_DEPTH} deep, nmgen's limit"
-                self.errors.append(ParseError(line.span, message, "limit"))
+            if self._open and (excess := self._excess()):
+                self.errors.append(ParseError(line.span, f"{excess}, nmgen's limit", "limit"))
                 return
         for block in self._open:
             self._never_closed(block)
+
+    def _excess(self) -> str | None:
+        if len(self._open) > MAX_BLOCK_DEPTH:
+            return f"blocks are nested more than {MAX_BLOCK_DEPTH} deep"
+        if sum([len(block.branches) for block in self._open]) > MAX_BRANCHES:
+            return f"more than {MAX_BRANCHES:,} branches lead here"
+        return None
 
     def _add(self, statement: Statement) -> None:
         (self._open[-1].branches[-1].body if self._open else self.statements).append(statement)

@@ -47,6 +47,13 @@ CLEARANCE = "CL = THETA(1)*EXP(ETA(1))"
         (CLEARANCE, "CL = 1" + "+1" * 400, 6, 1, "300 levels"),
         (CLEARANCE, "CL = 1" + "+1" * 40_000, 6, 1, "67,000 characters"),
         (CLEARANCE, "IF (WT>1) THEN\n" * 2000, 56, 1, "50 deep"),
+        (
+            CLEARANCE,
+            "IF (WT>1) THEN\n" + "ELSEIF (WT>1) THEN\n" * 50_000,
+            1006,
+            1,
+            "1,000 branches",
+        ),
         ("(0,3)", "(0,3)x99999999999", 11, 13, "limit of 10,000"),
         ("(0,3)", "(0,3)x9000 " * 100, 11, 1, "more than 10,000"),
         ("0.09 0.04", "BLOCK(99999) VALUES(1,0)", 13, 8, "limit of 500"),

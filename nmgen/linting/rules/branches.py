@@ -1,13 +1,15 @@
 """Variables that are set under conditions, and random variables in particular."""
 
+from collections.abc import Sequence
+
 from nmgen.linting.analysis import Analysis, listed
 from nmgen.linting.conditions import (
+    branch_of,
     comparisons,
     condition_of,
     covers,
-    path_to,
+    guards_of,
     quantity_and_bound,
-    tested_keys,
     tests_icall,
 )
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
@@ -22,7 +24,9 @@ _MOST_READERS = 20
 _RECORD_KINDS = {"NEWIND", "NEWL2", "ICALL", "AMT", "EVID", "MDV", "TIME", "DOSTIM", "NDREC", "ID"}
 
 
-def _counted(step: Step) -> list[Step]:
+def _counted(step: Step) -> Sequence[Step]:
+    if step.tested.isdisjoint(_UNCOUNTED_TESTS):
+        return step.guards
     return [t for t in step.guards if _UNCOUNTED_TESTS.isdisjoint(r.key for r in t.reads)]
 
 
@@ -73,7 +77,7 @@ def random_variable_set_twice(a: Analysis) -> Findings:
     random = {step.target for step in a.assignments if step.random}
     for step in (step for step in a.assignments if step.guards and step.target in random):
         if any(not test.line.text.startswith("DO") for test in _counted(step)):
-            first = seen.setdefault((step.target, tuple(path_to(step))), step)
+            first = seen.setdefault((step.target, branch_of(step)), step)
             if first is not step and (first.random or step.random):
                 yield a.finding(target_of(step), f"{step.target} is set twice in this branch")
 
@@ -152,12 +156,12 @@ def _is_bare_effect(a: Analysis, steps: list[Step]) -> bool:
 def _selects_observations(a: Analysis, step: Step) -> bool:
     """Whether $ERROR only tests the kind of record, or an item that $DATA filters on."""
     selectors = {"EVID", "MDV", *(condition.label for condition in a.data_options.conditions)}
-    return step.block == "ERROR" and tested_keys(step) <= selectors
+    return step.block == "ERROR" and step.tested <= selectors
 
 
 def _is_reset(steps: list[Step]) -> bool:
     """Whether the first assignment starts a value that goes from record to record."""
-    return not steps[0].random and "NEWIND" in tested_keys(steps[0])
+    return not steps[0].random and "NEWIND" in steps[0].tested
 
 
 def _is_carried(a: Analysis, steps: list[Step]) -> bool:
@@ -171,7 +175,7 @@ def _is_carried(a: Analysis, steps: list[Step]) -> bool:
 def _lists_categories(steps: list[Step]) -> bool:
     """Whether the IFs go through the values of one item, which may be all that the data have."""
     values: dict[str, set[float]] = {}
-    for term in (term for step in steps for test in step.guards for term in comparisons(test)):
+    for term in (term for test in guards_of(steps) for term in comparisons(test)):
         if term.operator == "==":
             quantity, bound, _ = quantity_and_bound(term)
             values.setdefault(quantity, set()).add(bound)
@@ -233,14 +237,14 @@ def stale_value(a: Analysis) -> Findings:
         steps = a.gaps.conditional(key)
         if not steps or any(step.random or step.block == "INFN" for step in every):
             continue
-        tested = a.sources.of_all(test for step in steps for test in step.guards)
+        tested = a.sources.of_all(guards_of(steps))
         names = {role for k in a.sources.keys(tested) for role in _labels(a, k)}
         is_exempt = "(" in key or key in OUTPUT_VARIABLES - {"Y", "F_FLAG"}
         is_exempt |= key in a.model.abbreviations.declared or key in a.model.data_items
         if is_exempt or names & _RECORD_KINDS or a.gaps.is_always_set(steps):
             continue
         if _is_needed_unset(a, key, steps) and not _is_carried(a, steps):
-            items = listed(sorted({k for step in steps for k in tested_keys(step)}))
+            items = listed(sorted({k for step in steps for k in step.tested}))
             message = f"{key} keeps its last value for any other value of {items}"
             severity: Severity = "note" if _lists_categories(steps) else "warning"
             yield a.finding(target_of(steps[0]), message, at_most=severity)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nmgen.linting.analysis import Analysis, listed, shared
-from nmgen.linting.conditions import tested_keys, tests_icall
+from nmgen.linting.conditions import tests_icall
 from nmgen.linting.registry import BROKEN, Findings, rule
 from nmgen.linting.sampling import differ
 from nmgen.linting.terms import Term, target_of
@@ -30,7 +30,7 @@ def _fault_in_definition(a: Analysis, number: int, steps: list[Step]) -> str | N
     sources = a.sources.of_all(steps)
     if steps[1:]:
         return "is assigned more than once"
-    if steps[0].guards and not tests_icall(steps[0]) and "NEWIND" not in tested_keys(steps[0]):
+    if steps[0].guards and not tests_icall(steps[0]) and "NEWIND" not in steps[0].tested:
         return "is assigned under a condition"
     if steps[0].block not in ("PK", "PRED"):
         return f"is assigned in ${steps[0].block}"

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from nmgen.linting.analysis import Analysis, rewrite
-from nmgen.linting.conditions import tested_keys, tests_icall
+from nmgen.linting.conditions import tests_icall
 from nmgen.linting.definitions import (
     ARRAYS,
     GIVEN,
@@ -259,7 +259,7 @@ def overwritten_before_read(a: Analysis) -> Findings:
         message = f"{second.target} is assigned again, and its value from line {line} is never read"
         fix = rewrite(target.span, meant[second]) if second in meant else None
         message += f"; did you mean {meant[second]}?" if fix else ""
-        is_default = "NEWIND" in tested_keys(first) and not fix
+        is_default = "NEWIND" in first.tested and not fix
         yield a.finding(target, message, fix, "note" if is_default else "warning")
 
 

@@ -1,6 +1,7 @@
 """Text that the parser cannot read, and forms that it reads but NM-TRAN may not."""
 
 import re
+from bisect import bisect_right
 from itertools import pairwise
 
 from nmgen.linting.analysis import Analysis, rewrite
@@ -109,15 +110,15 @@ def stray_text(a: Analysis) -> Findings:
         ; that goes on
     """
     for error in (error for error in a.stream.errors if error.rule == "stray-text"):
-        is_above = error.span.start < a.stream.records[0].span.start
-        start, text = error.span.start, a.stream.text
-        end = next((r.span.start for r in a.stream.records if r.span.start > start), len(text))
+        start, text, records = error.span.start, a.stream.text, a.stream.records
+        above = bisect_right(records, start, key=lambda record: record.span.start)
+        end = records[above - 1].span.end if above else records[0].span.start
         lines = list(re.finditer(r"(?m)^ *([^ ;\n]+)", text[start:end]))
         # A record that has lost its "$" must not be turned into a comment unasked.
         is_prose = not any(RECORDS.resolve(upper(line[1])) or "$" in line[1] for line in lines)
         edits = tuple(Edit.insert(start + line.start(1), "; ") for line in lines)
         fix = Fix("make it a comment", edits, is_prose)
-        yield a.finding(error.span, error.message, fix, "warning" if is_above else "error")
+        yield a.finding(error.span, error.message, fix, "error" if above else "warning")
 
 
 @rule("error")
