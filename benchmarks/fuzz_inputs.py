@@ -68,7 +68,9 @@ LINE_ENDS = [" FIX\n", " SD\n", " ; CL\n", " ; \x1b[2Jé (L/h)\n", " &\n", " ", 
 TOKEN = re.compile(r"[\w.]+|\s+|.", re.DOTALL)
 RECORD = re.compile(r"(?ms)^\$.*?(?=^\$|^--- |\Z)")
 STATEMENT = re.compile(r"(?ims)^ *IF[^\n]*THEN *\n.*?END ?IF\n|^ *(?:IF|CALL|[\w()]+ *=)[^\n]*\n")
-EDITS = {"statement": 6, "record": 4, "swap": 3, "lines": 4, "end": 2, "alike": 6, "word": 2}
+EDITS = {"statement": 6, "record": 4, "swap": 3, "alike": 6, "word": 2}  # with their weights
+LINE_EDITS = {"lines": 4, "end": 2, "section": 3, "join": 2}
+INCLUDED = {"code.inc": "X9 = THETA(2)*EXP(ETA(2))\n", "values.inc": "$THETA (0,5) ; LAST"}
 
 
 def clean_files():
@@ -76,7 +78,7 @@ def clean_files():
     stream = (ROOT / "examples/run1.mod").read_text()
     files = {"run1.mod": stream, "run1.ext": EXT, "run1.phi": PHI, "run1.cov": COV}
     files |= {"run1.lst": stream + "\nNM-TRAN MESSAGES\n" + LISTING, "m.mod": stream}
-    files |= {"edits.toml": SPEC, "nmgen.toml": SETTINGS}
+    files |= {"edits.toml": SPEC, "nmgen.toml": SETTINGS, **INCLUDED}
     files["run2.mod"] = nmgen.emit(nmgen.parse(stream), nmgen.transform("boxcox", eta=1)).text
     files["run2.ext"] = re.sub(
         r"( 1\.2E\+00| 1\.0E-01(?= 2))", r"\1 0.5", EXT.replace("A3", "A3 THETA4")
@@ -103,15 +105,22 @@ class Mutator:
         texts = list(_texts())
         whole = (text for text in texts if "$PROB" in text and "$OMEGA" in text)
         self.streams = [text for text in whole if not nmgen.parse(text).diagnostics]
+        self.streams += [text for text in self.streams if re.search("NWPRI|REPLACE", text)] * 5
         self._records, self._statements = (
             sorted({piece.rstrip() + "\n" for text in texts for piece in pattern.findall(text)})
             for pattern in (RECORD, STATEMENT)
         )
-        self._statements += [";Sim_start\n", ";Sim_end\n", '"X=1\n', "RETURN\n", "$INCLUDE m.mod\n"]
+        self._statements += [
+            '"X=1\n',
+            "RETURN\n",
+            "$INCLUDE m.mod\n",
+            *["$INCLUDE code.inc\n"] * 40,
+        ]
+        self._records += ["$INCLUDE values.inc\n"] * 100
 
     def changed(self, text, rng):
         """The text after one edit. One that is no stream has its lines and words changed."""
-        (edit,) = rng.choices(list(EDITS), list(EDITS.values()))
+        (edit,) = rng.choices([*EDITS, *LINE_EDITS], [*EDITS.values(), *LINE_EDITS.values()])
         statements, records = list(STATEMENT.finditer(text)), list(RECORD.finditer(text))
         if edit == "statement" and statements:
             place = rng.choice(rng.choice(statements).span())
@@ -123,7 +132,7 @@ class Mutator:
                 return text[:end] + rng.choice(self._records) + text[end:]
             alike = [new for new in self._records if new[:4] == text[start : start + 4]]
             return text[:start] + rng.choice(alike or [""]) + text[end:]
-        parts = (text.splitlines(True) if edit in ("lines", "end") else TOKEN.findall(text)) or [""]
+        parts = (text.splitlines(True) if edit in LINE_EDITS else TOKEN.findall(text)) or [""]
         place = rng.randrange(len(parts))
         if edit == "lines":  # deleted, moved or doubled
             taken = parts.pop(place)
@@ -131,6 +140,13 @@ class Mutator:
                 parts.insert(rng.choice([place, rng.randint(0, len(parts))]), taken)
         elif edit == "end":
             parts[place] = parts[place].split(";")[0].rstrip() + rng.choice(LINE_ENDS)
+        elif edit == "section":  # PsN's, with other lines to simulate from
+            live = "".join(parts[place : place + (size := rng.randint(0, 3))])
+            other = re.sub(r"(?m)^(?=.)", ";", self.changed(live, rng).rstrip())
+            parts[place : place + size] = [f";Sim_start\n{live}{other}\n;Sim_end\n"]
+        elif edit == "join":  # two records of one name become one
+            joined = r"(?m)^((\$\w+)[^;\n]*)(;.*)?\n\2\b"
+            return re.sub(joined, rng.choice([r"\1", r"\1\3\n"]), text, count=rng.randint(1, 3))
         elif edit == "alike" and (words := [i for i, p in enumerate(parts) if p[:1].isalnum()]):
             place = rng.choice(words)
             others = NUMBERS.split() if parts[place][0].isdigit() else [parts[i] for i in words]
