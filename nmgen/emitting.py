@@ -137,8 +137,7 @@ def _refuse_in_original(model: Model, priors: list["Prior"], refusal: Refusal) -
 
 def _as_run(stream: Stream, output: Path | None) -> tuple[Stream, list[str]]:
     draft = Draft(Model(stream))
-    in_place = output and stream.path and output.exists() and output.samefile(stream.path)
-    if output and not in_place:
+    if output and not _is_same_file(output, stream.path):
         relocate(draft, output)
         stream = draft.finish()
         stream.require_valid()
@@ -147,6 +146,13 @@ def _as_run(stream: Stream, output: Path | None) -> tuple[Stream, list[str]]:
             f"this model writes {', '.join(kept)}, as the original does; `emit -o` renames them"
         )
     return stream, draft.remarks
+
+
+def _is_same_file(path: Path, other: Path | None) -> bool:
+    try:
+        return other is not None and path.samefile(other)
+    except OSError:  # one is not there, as for text that has not been saved
+        return False
 
 
 def emit_all(

@@ -108,6 +108,11 @@ def test_the_run_record_names_the_parent(emit, line, expected):
     assert emit(("$PROBLEM", f"{line}\n$PROBLEM")).startswith(f"{expected}\n$PROBLEM")
 
 
+def test_text_that_is_not_saved_can_replace_another_run(emit, tmp_path):
+    (tmp_path / "run2.mod").touch()
+    assert emit(adding("$TABLE ID FILE=sdtab1")).endswith("FILE=sdtab2\n")
+
+
 def test_the_parents_own_stem_is_refused(emit):
     with pytest.raises(nmgen.InputError, match=r"would overwrite run1\.ext"):
         emit(output="run1.ctl")
