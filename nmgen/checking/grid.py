@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,13 +11,42 @@ from nmgen.evaluate.jets import Array
 from nmgen.model.flow import expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
-from nmgen.model.parameters import Theta
 
 _SEED = 2009
 _RANDOM_POINTS = 400
 _MOST_STEERED_POINTS = 1200
+_MOST_KEPT = 600  # samples of each kind; the candidates of `emit all` share nearly all of theirs
 _LARGEST_ETA = 4.0
 _SHARE_AT_ZERO = 16  # one point in so many has every ETA at 0, where NONMEM starts
+
+
+def generator(key: str, draw: int = 0) -> np.random.Generator:
+    return np.random.default_rng([_SEED, draw, zlib.crc32(key.encode())])
+
+
+@lru_cache(_MOST_KEPT)
+def _random_effect(key: str, draw: int, size: int) -> Array:
+    rng = generator(key, draw)
+    if key.startswith("EPS("):
+        return 0.3 * rng.standard_normal(size)
+    spread = rng.choice([0.1, 0.3, 1.0], size)
+    etas: Array = np.clip(rng.normal(0, spread), -_LARGEST_ETA, _LARGEST_ETA)
+    etas[:_RANDOM_POINTS:_SHARE_AT_ZERO] = 0
+    return etas
+
+
+@lru_cache(_MOST_KEPT)
+def _near_initial(
+    key: str, size: int, lower: float | None, init: float | None, upper: float | None, fixed: bool
+) -> Array:
+    """Half at the initial value. Half around it, even if fixed, so that a 0 hides nothing."""
+    rng, (lower, upper) = generator(key), (None, None) if fixed else (lower, upper)
+    start = init if init is not None else ((lower or 0) + (upper or 0)) / 2
+    moved = (start or 0.1) * np.exp(rng.normal(0, rng.choice([0.2, 0.2, 3], size)))
+    inside = (moved > (-np.inf if lower is None else lower)) & (
+        moved < (np.inf if upper is None else upper)
+    )
+    return np.where(inside & (rng.random(size) < 0.5), moved, start)
 
 
 class Grid:
@@ -38,42 +67,24 @@ class Grid:
                 self._steering.setdefault(key, {})[point] = value
         self.size = _RANDOM_POINTS + len(steered[::stride])
 
-    def generator(self, key: str, draw: int = 0) -> np.random.Generator:
-        return np.random.default_rng([_SEED, draw, zlib.crc32(key.encode())])
-
     def values(self, key: str, draw: int = 0) -> Array:
         """An input's values. `draw` counts its renewals by CALL SIMETA or CALL SIMEPS."""
         if (key, draw) not in self._values:
-            values = self._sample(key, self.generator(key, draw))
+            values = self._sample(key, draw)
             if not draw and key not in self._landmarks and (steering := self._steering.get(key)):
                 values[list(steering)] = list(steering.values())
             self._values[key, draw] = values
         return self._values[key, draw]
 
-    def _sample(self, key: str, rng: np.random.Generator) -> Array:
+    def _sample(self, key: str, draw: int) -> Array:
         if key in self._landmarks:
-            return rng.permutation(np.resize(self._landmarks[key], self.size))
-        if key.startswith("ETA("):
-            spread = rng.choice([0.1, 0.3, 1.0], self.size)
-            etas: Array = np.clip(rng.normal(0, spread), -_LARGEST_ETA, _LARGEST_ETA)
-            etas[:_RANDOM_POINTS:_SHARE_AT_ZERO] = 0
-            return etas
-        if key.startswith("EPS("):
-            return 0.3 * rng.standard_normal(self.size)
+            return generator(key, draw).permutation(np.resize(self._landmarks[key], self.size))
+        if key.startswith(("ETA(", "EPS(")):
+            return _random_effect(key, draw, self.size).copy()
         thetas = self._model.parameters.all_thetas
         if 0 < (index := index_of(key, "THETA") or 0) <= len(thetas):
-            return self._near_initial(thetas[index - 1], rng)
-        return self._covariate(key, rng)
-
-    def _near_initial(self, theta: Theta, rng: np.random.Generator) -> Array:
-        """Half at the initial value. Half around it, even if fixed, so that a 0 hides nothing."""
-        lower, upper = (None, None) if theta.fixed else (theta.lower, theta.upper)
-        start = theta.init if theta.init is not None else ((lower or 0) + (upper or 0)) / 2
-        moved = (start or 0.1) * np.exp(rng.normal(0, rng.choice([0.2, 0.2, 3], self.size)))
-        inside = (moved > (-np.inf if lower is None else lower)) & (
-            moved < (np.inf if upper is None else upper)
-        )
-        return np.where(inside & (rng.random(self.size) < 0.5), moved, start)
+            return _near_initial(key, self.size, *thetas[index - 1].values).copy()
+        return self._covariate(key, generator(key, draw))
 
     def _covariate(self, key: str, rng: np.random.Generator) -> Array:
         """Small counts, positive values of any size, and the numbers that code sets beside it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from nmgen.checking.grid import Grid
+from nmgen.checking.grid import Grid, generator
 from nmgen.evaluate.evaluator import Evaluator
 from nmgen.evaluate.jets import Array, Mask, Value, plain
 from nmgen.model.model import Model
@@ -82,7 +82,7 @@ class Probe(Evaluator):
         elif command.keyword == "CALL RANDOM":
             draws = self._draws.setdefault(command.keyword, [])
             draws.append(active)
-            self.store("R", self._grid.generator("R", len(draws)).random(self._grid.size), active)
+            self.store("R", generator("R", len(draws)).random(self._grid.size), active)
         else:
             self.gaps[command.keyword] = None
 

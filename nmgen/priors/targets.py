@@ -1,7 +1,7 @@
 """Which THETA a prior is for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from nmgen.syntax.expressions import Reference
 from nmgen.syntax.source import line_start, upper
 
 _NUDGES = (0.9, 0.7)  # factors on a THETA; downwards, so that a fraction stays below 1
+_AT_ONCE = 40  # THETAs, which leaves each ten points or more
 _SAME = 1e-7
 _NO_NAME = re.compile(r"(?i)(TH|THETA)_?[0-9]*|LOG|LN")
 _MOST_WORDS = 3
@@ -125,12 +126,12 @@ def _labelled(model: Model, word: str) -> list[int]:
     raise InputError(f"param: {model.stream.source.name} has no parameter called {word}{hint}")
 
 
-def _constant(value: float) -> Formula:
+def _constant(value: float | Array) -> Formula:
     return lambda _: np.array(value)
 
 
-def _is_alike(ratios: Array, expected: Array) -> bool:
-    return np.allclose(ratios - 1, expected - 1, rtol=1e-5, atol=1e-13)
+def _is_alike(ratios: Array, expected: Array, slack: float = 1) -> bool:
+    return np.allclose(ratios - 1, expected - 1, rtol=1e-5 * slack, atol=1e-13 * slack)
 
 
 class _TypicalValue:
@@ -150,7 +151,7 @@ class _TypicalValue:
         self._candidates = effective or reaching
         self._base = self._values({})
 
-    def _values(self, changes: Mapping[int, float]) -> Array:
+    def _values(self, changes: Mapping[int, float | Array]) -> Array:
         random = (key for key in self._model.flow.uses if key.startswith(("ETA(", "EPS(")))
         formulas = dict.fromkeys(random, _constant(0.0))
         formulas |= {f"THETA({i})": _constant(x) for i, x in {**self._start, **changes}.items()}
@@ -158,14 +159,25 @@ class _TypicalValue:
         found = [value for (_, key), value in results.items() if key == self._variable]
         return np.broadcast_to(plain(found[-1]) if found else np.nan, self._grid.size)
 
-    def _ratios(self, index: int, nudge: float) -> Array:
-        with np.errstate(all="ignore"):
-            ratios: Array = self._values({index: nudge * self._start[index]}) / self._base
-        return ratios[np.isfinite(ratios) & (np.abs(self._base) > 1e-200)]
+    def _ratios(self, indices: list[int], nudge: float) -> Iterator[Array]:
+        """What a nudge of each THETA does to the variable, at its share of the points."""
+        turn = np.resize(indices, self._grid.size)
+        changes = {i: np.where(turn == i, nudge, 1) * self._start[i] for i in indices}
+        ratios = self._values(changes) / self._base
+        usable = np.isfinite(ratios) & (np.abs(self._base) > 1e-200)
+        return (ratios[usable & (turn == index)] for index in indices)
+
+    def _shortlist(self) -> Iterator[int]:
+        """Without those whose effect plainly depends on covariates. One run tries many."""
+        for first in range(0, len(self._candidates), _AT_ONCE):
+            batch = self._candidates[first : first + _AT_ONCE]
+            for index, ratios in zip(batch, self._ratios(batch, _NUDGES[0]), strict=True):
+                if _is_alike(ratios, ratios[:1], slack=100):
+                    yield index
 
     def _scale(self, index: int) -> Scale | None:
         """UNCLEAR if the THETA scales the variable alike for everyone, but in some other way."""
-        ratios = [self._ratios(index, nudge) for nudge in _NUDGES]
+        ratios = [next(self._ratios([index], nudge)) for nudge in _NUDGES]
         if not all(r.size and _is_alike(r, r[0]) for r in ratios):
             return None
         found, nudges = np.array([r[0] for r in ratios]), np.array(_NUDGES)
@@ -180,7 +192,7 @@ class _TypicalValue:
 
     def target(self) -> Target | None:
         with np.errstate(all="ignore"):
-            scaling = ((i, scale) for i in self._candidates if (scale := self._scale(i)))
+            scaling = ((i, scale) for i in self._shortlist() if (scale := self._scale(i)))
             scales = dict(islice(scaling, 2))
             if len(scales) != 1 or Scale.UNCLEAR in scales.values():
                 return None

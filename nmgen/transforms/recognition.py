@@ -5,6 +5,7 @@ The code is run, and each product or quotient is compared with the closed forms.
 
 from itertools import permutations
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -51,7 +52,16 @@ class _Recorder(Probe):
         return value
 
 
+_KNOWN: WeakKeyDictionary[Model, list[Recognised]] = WeakKeyDictionary()
+
+
 def recognise_transforms(model: Model) -> list[Recognised]:
+    if model not in _KNOWN:  # `emit all` asks for each of its candidates
+        _KNOWN[model] = _search(model)
+    return _KNOWN[model]
+
+
+def _search(model: Model) -> list[Recognised]:
     flow = model.flow
     readers = [step for key, steps in flow.uses.items() if key.startswith("ETA(") for step in steps]
     steps = {step.statement: step for step in flow.downstream(readers) if step.target}

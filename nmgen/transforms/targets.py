@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
@@ -11,7 +10,7 @@ from nmgen.errors import InputError
 from nmgen.model.model import Model
 from nmgen.syntax.diagnostics import did_you_mean
 from nmgen.syntax.source import Span
-from nmgen.transforms.recognition import Recognised, recognise_transforms
+from nmgen.transforms.recognition import recognise_transforms
 from nmgen.transforms.spec import Transform
 
 Group = tuple[int, ...]  # an ETA, or the ETAs that SAME ties, which share one shape
@@ -82,10 +81,6 @@ class Eligibility:
         self._model = draft.model
         self._claimed: set[int] = set()
 
-    @cached_property
-    def _recognised(self) -> list[Recognised]:
-        return recognise_transforms(self._model)
-
     def claim(self, group: Group) -> None:
         draft, names = self._draft, eta_names(group)
         first = self._model.etas[group[0] - 1]
@@ -122,7 +117,7 @@ class Eligibility:
         if self._claimed & set(group):
             message = f"{eta_names(group)} is given two transforms"
             raise self._draft.refusal(Reason.ALREADY_TRANSFORMED, message, declared)
-        for found in self._recognised:
+        for found in recognise_transforms(self._model):
             if set(group) & set(found.etas):
                 message = (
                     f"{eta_names(group)} has a {found.kind.title} transform already; "

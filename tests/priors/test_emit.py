@@ -122,6 +122,13 @@ def test_the_typical_value_is_told_from_covariate_effects(code):
     assert model_of(text).thetas[0].label.endswith("THIRD")
 
 
+def test_the_typical_value_is_found_among_many_covariate_effects():
+    effects = "".join(f"X = X*(WT/{n + 40})**THETA({n})\n" for n in range(3, 90))
+    code = f"X = (WT/70)**THETA(1)\n{effects}CL = THETA(90)*X*EXP(ETA(1))"
+    text = changed(PLAIN, (CL_LINE, code), ("$OMEGA", "$THETA (0.01)x87\n$THETA 5\n$OMEGA"))
+    assert "CL = EXP(THETA(1))*X" in emit(text, CL).text
+
+
 @pytest.mark.parametrize(
     ("code", "third"),
     [
