@@ -292,22 +292,34 @@ class Flow:
 
     def downstream(self, steps: Iterable[Step]) -> list[Step]:
         """These steps and all whose values are computed from them, in running order."""
-        found, pending = set(), list(steps)
+        return self._onward(steps, through_steps=True)
+
+    def readers(self, assignment: Step) -> list[Step]:
+        """The steps that may read an assignment's value, in running order."""
+        return self._onward(self._consumers.get(assignment, ()), through_steps=False)
+
+    def _onward(self, nodes: Iterable[Step | Reach], through_steps: bool) -> list[Step]:
+        seen, pending = set(), list(nodes)
         while pending:
-            step = pending.pop()
-            if step not in found:
-                found.add(step)
-                pending += self.readers.get(step, ())
-        return sorted(found, key=self.positions.__getitem__)
+            node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                if through_steps or isinstance(node, Reach):
+                    pending += self._consumers.get(node, ())
+        return sorted((n for n in seen if isinstance(n, Step)), key=self.positions.__getitem__)
 
     @cached_property
-    def readers(self) -> dict[Step, list[Step]]:
-        """For each assignment, the steps that may read its value."""
-        readers: dict[Step, list[Step]] = {}
-        for step in self.steps:
-            for definition in {d for read in step.reads for d in self.definitions(read)}:
-                readers.setdefault(definition, []).append(step)
-        return readers
+    def _consumers(self) -> dict[Step | Reach, list[Step | Reach]]:
+        """The graph that `upstream` goes through, turned round."""
+        consumers: dict[Step | Reach, list[Step | Reach]] = {}
+        pending: list[Step | Reach] = list(self.steps)
+        while pending:
+            node = pending.pop()
+            for part in node.parts if isinstance(node, Reach) else self.reaches(node.reads):
+                if isinstance(part, Reach) and part not in consumers:
+                    pending.append(part)
+                consumers.setdefault(part, []).append(node)
+        return consumers
 
     @cached_property
     def uses(self) -> dict[str, list[Step]]:

@@ -106,7 +106,7 @@ class Scales:
         """Where the variable that this whole expression is assigned to is read."""
         return [
             Place(step, read.reference)
-            for step in self._flow.readers.get(place.step, ())
+            for step in self._flow.readers(place.step)
             for read in step.reads
             if place.step in self._flow.definitions(read)
         ]

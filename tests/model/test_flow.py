@@ -65,3 +65,18 @@ def test_err_depends_on_the_kind_of_data(text, key):
 def test_structure(text, expected):
     advan, trans, _, dose, observation = model_of(text).structure
     assert (advan, trans, dose, observation) == expected
+
+
+def test_readers_and_what_lies_downstream():
+    code = (
+        "B = A\nA = 1\nIF (OCC>1) A = 2\nC = A\nD = C\nA = 3\nDO WHILE (D<1)\nE = D\nD = A\nENDDO"
+    )
+    flow = pred(code).flow
+    first, _, last = flow.assignments["A"]
+
+    def lines(steps):
+        return [step.line.text for step in steps]
+
+    assert lines(flow.readers(first)) == ["C = A"]
+    assert lines(flow.readers(last)) == ["B = A", "D = A"]  # B has it from the record before
+    assert lines(flow.downstream([last])) == ["B = A", "A = 3", "DO WHILE (D<1)", "E = D", "D = A"]
