@@ -4,13 +4,10 @@ usage: python benchmarks/side_by_side.py PYTHON_WITH_PHARMPY
 """
 
 import argparse
-import statistics
-import sys
-import tempfile
 from pathlib import Path
 
-from large_inputs import EXAMPLES, with_lines
-from processes import NMGEN, Cost, duration, median, print_heading, print_row, run
+from large_inputs import EXAMPLES
+from processes import NMGEN, Cost, median, print_heading, print_row, run
 
 CORPUS = EXAMPLES.parents[1] / "shared" / "corpus" / "accepted"
 MODEL = EXAMPLES / "run1.mod"
@@ -31,22 +28,6 @@ for path in sys.argv[1:]:
     except Exception:
         refused += 1
 print(refused, time.perf_counter() - start)
-"""
-# As the language server does. Each edit gives another assignment a text that was never seen.
-NMGEN_EDITS = r"""
-import re, statistics, sys, time
-from nmgen import lint, parse, read
-
-def seconds(text):
-    start = time.perf_counter()
-    lint(parse(text, sys.argv[1]))
-    return time.perf_counter() - start
-
-text = str(read(sys.argv[1]))
-first = seconds(text)
-places = [found.end() for found in re.finditer(r"(?m)^ *[A-Z]\w* *= *(?=[A-Z(0-9])", text)]
-edits = [(places[n * len(places) // 20], f"1.{n:02}*") for n in range(20)]
-print(first, statistics.median(seconds(text[:at] + new + text[at:]) for at, new in edits))
 """
 
 
@@ -86,27 +67,11 @@ def compare_with_pharmpy(python: str, streams: list[Path]) -> None:
         )
 
 
-def time_edits(name: str, path: Path) -> None:
-    process = median(run(*NMGEN, "lint", path, worst_status=1) for _ in range(5)).seconds
-    trials = [run(sys.executable, "-c", NMGEN_EDITS, path).output.split() for _ in range(3)]
-    call, edit = (statistics.median(map(float, column)) for column in zip(*trials, strict=True))
-    firsts = (f"{duration(first)} ({first / edit:.1f} edits)" for first in (process, call))
-    print_row(f"{name}, {line_count(path)} lines", duration(edit), *firsts)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("python", help="the Python of an environment that has pharmpy-core")
     streams = sorted(CORPUS.glob("*"))
     compare_with_pharmpy(parser.parse_args().python, streams)
-    print()
-    print_heading("Model", "After one edit", "First `nmgen lint` process", "First call in Python")
-    if streams:
-        time_edits("Public", min(streams, key=lambda path: abs(line_count(path) - 500)))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "long.mod")
-        path.write_text(with_lines(500))
-        time_edits("Generated, nearly all code", path)
 
 
 if __name__ == "__main__":
