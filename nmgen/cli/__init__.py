@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from glob import glob
 from importlib import import_module
 
@@ -108,6 +109,9 @@ def main(words: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except MemoryError:
         remark("there is not enough memory for this input")
+        return NmgenError.exit_code
+    except BrokenExecutor:
+        remark("a worker process was stopped, perhaps for lack of memory; try --jobs 1")
         return NmgenError.exit_code
     except OSError as error:
         # Python would flush stdout again on its way out, and fail again.

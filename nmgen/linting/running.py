@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -71,11 +72,16 @@ def lint_all(
         return list(map(work, found, choices))
     from concurrent.futures import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=gc.set_threshold, initargs=gc.get_threshold())
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=gc.get_threshold())
     try:
         return list(pool.map(work, found, choices, chunksize=8))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(*gc_threshold: int) -> None:
+    gc.set_threshold(*gc_threshold)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
 
 
 def _cores() -> int:

@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +107,20 @@ def test_processes_give_the_same_result():
     one, two = (subprocess.run([*command, jobs], capture_output=True).stdout for jobs in "12")
     assert one == two
     assert len(json.loads(one)) == 60
+
+
+def end_abruptly(*_, **__):
+    os._exit(9)
+
+
+@pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="the patch must carry")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_worker_that_is_killed_gives_a_message(cli, monkeypatch):
+    for number in range(40):
+        save(f"run{number}.mod", PLAIN)
+    monkeypatch.setattr("nmgen.linting.running.check", end_abruptly)
+    outcome = cli("lint", "--jobs", "2")
+    assert (outcome.code, "a worker process was stopped" in outcome.err) == (2, True)
 
 
 def test_stdin(cli, monkeypatch):
