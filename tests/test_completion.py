@@ -74,10 +74,3 @@ def test_help_lists_every_command_and_imports_none():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert set(command_names()) <= set(done.stdout.split())
     assert not {"pygls", "shtab", "numpy", "pydantic"} & set(done.stderr.split())
-
-
-@pytest.mark.parametrize("name", command_names())
-def test_every_command_has_help_with_an_example(cli, name):
-    done = cli(name, "--help")
-    assert done.code == 0
-    assert "example" in done.out

@@ -101,7 +101,7 @@ def test_the_check_says_where_it_left_an_endless_loop(cli):
     assert "the loop at line 16 past 60 rounds" in cli(*EMIT.split()).err
 
 
-@pytest.mark.parametrize("command", [EMIT, "rule --all"])
+@pytest.mark.parametrize("command", [EMIT, "rule --all", "--help"])
 def test_a_closed_pipe(command):
     reader, writer = os.pipe()
     os.close(reader)
@@ -160,13 +160,29 @@ def test_a_loop_of_links_is_no_folder(cli):
     assert (done.code, "cannot write loop/run2.mod" in done.err) == (2, True)
 
 
+def interruptible(*words):
+    def heed():  # a shell has its background jobs ignore the signal
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([*NMGEN, *words], preexec_fn=heed, **pipes)
+
+
+@needs_posix
+def test_ctrl_c_stops_the_server():
+    pytest.importorskip("pygls")
+    request = b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{}}}'
+    with interruptible("server") as process:
+        os.write(process.stdin.fileno(), b"Content-Length: %d\r\n\r\n%s" % (len(request), request))
+        assert process.stdout.readline().startswith(b"Content-Length")
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(120), process.stderr.read()) == (-signal.SIGINT, b"")
+
+
 @needs_posix
 def test_ctrl_c():
     os.mkfifo("slow.mod")
-    words = [*NMGEN, "inspect", "slow.mod"]
-    # A shell has its background jobs ignore the signal.
-    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen(words, stderr=subprocess.PIPE, **heed) as process:
+    with interruptible("inspect", "slow.mod") as process:
         with Path("slow.mod").open("wb"):  # returns once nmgen is reading
             process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"nmgen: interrupted\n", 130)
@@ -187,6 +203,7 @@ def test_ctrl_c_while_saving_leaves_no_trace(cli, monkeypatch, command, step):
     "command",
     [
         "lint run1.mod",
+        "lint run1.mod --diff",
         "inspect run1.mod",
         "emit prior run1.mod --median 4 --gsd 2",
         f"{EMIT} --diff",

@@ -5,6 +5,7 @@ Each request is answered at once and in order, so no answer is for an older text
 
 import asyncio
 import logging
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -98,6 +99,8 @@ server = Server()
 def serve() -> int:
     """Serve over stdin and stdout. The protocol asks for 1 if the editor sent no `shutdown`."""
     logging.basicConfig(level=logging.ERROR)
+    # After a KeyboardInterrupt, pygls would wait for ever on its thread that reads stdin.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     # pygls closes its output, and the command line still flushes stdout afterwards.
     with open(sys.stdout.fileno(), "wb", closefd=False) as output:
         server.start_io(stdout=output)
