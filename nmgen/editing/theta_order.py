@@ -55,6 +55,8 @@ def _follow_prior_values(draft: Draft, known: int, added: int) -> None:
     unclear = []
     for view in draft.views:
         for step in view.flow.steps:
+            if (index_of(step.target or "", "THETA") or 0) > known:
+                unclear.append(step.line.span)
             for read in step.reads:
                 index = index_of(read.key, "THETA") or 0
                 if known < index <= declared and read.reference.index:
@@ -69,7 +71,7 @@ def _follow_prior_values(draft: Draft, known: int, added: int) -> None:
     ):
         unclear.append(line.span)
     if unclear:
-        message = f"this may read past the model's {known} THETAs, where the new ones would go"
+        message = f"this may reach past the model's {known} THETAs, where the new ones would go"
         raise draft.refusal(Reason.THETA_ORDER, message, unclear[0])
 
 

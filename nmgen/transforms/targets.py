@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import product
 
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
@@ -92,6 +93,10 @@ class Eligibility:
             if step.target or step.is_test:
                 message = "this ETA has a computed subscript, so it may be any ETA"
                 raise draft.refusal(Reason.HIDDEN_CODE, message, step.line.span)
+        for key, view in product(("ETA(*)", *(f"ETA({index})" for index in group)), draft.views):
+            for step in view.flow.assignments.get(key, ()):
+                message = f"this sets {key}, so it is not the normal deviate that a transform needs"
+                raise draft.refusal(Reason.NO_SAFE_PLACE, message, step.line.span)
         if first.variance == 0:
             message = f"{names} has a variance of 0, so there is no distribution to shape"
             raise draft.refusal(Reason.ZERO_VARIANCE, message, declared)

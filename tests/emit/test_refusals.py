@@ -50,6 +50,7 @@ CASES = [
     ("theta-order", adding("$PRIOR NWPRI NTHP=1")),
     ("theta-order", [("INTER", "MUM=N(2-3)")]),
     ("theta-order", [("INTER", "GRD=G2N")]),
+    ("theta-order", [("$PK\n", "$PK\nIF (ICALL.EQ.4) THETA(3) = 1\n")]),
     ("theta-order", [("INTER\n", "INTER\n$PROBLEM two\n$THETA 1 2 3\n")]),
     ("hidden-code", [("S1 = V", 'S1 = V\n" X = eta(01)')]),
     ("hidden-code", [("S1 = V", 'S1 = V\n" CALL MINE(ETA)')]),
@@ -57,6 +58,7 @@ CASES = [
     ("hidden-code", [("S1 = V", "S1 = V\nINCLUDE absent.txt")]),
     ("hidden-code", [("TRANS2", "TRANS2 PRIOR=prior.f90")]),
     ("no-safe-place", [("$PK\n", ";Sim_start\n$PK\n"), ("$ERROR", ";Sim_end\n$ERROR")]),
+    ("no-safe-place", [("$PK\n", "$PK\nIF (ICALL.EQ.4) ETA(1) = 0.5*ETA(2)\n")]),
     ("no-safe-place", [("$PK\n", "$PK\nIF (ICALL.EQ.1) X = ETA(1)\n")]),
     ("no-safe-place", [("$THETA (0,25) ; TVV", ";Sim_start\n$THETA 25\n;$THETA 25 3\n;Sim_end")]),
 ]
