@@ -11,7 +11,7 @@ from pathlib import Path
 import nmgen
 from nmgen.model.model import Model
 
-ACCEPTED = Path(__file__).parents[2] / "shared" / "corpus" / "accepted"
+ACCEPTED = sorted(Path(__file__).resolve().parents[2].glob("shared/corpus/accepted/*.mod"))
 
 
 def outcomes(path):
@@ -32,14 +32,18 @@ def outcomes(path):
     return rows
 
 
-if __name__ == "__main__":
+def tally(outcomes_of):
+    """The rows of every stream. The third column, the outcome, is counted and printed."""
     with ProcessPoolExecutor() as pool:
-        rows = [
-            row for found in pool.map(outcomes, sorted(ACCEPTED.glob("*.mod"))) for row in found
-        ]
+        rows = [row for found in pool.map(outcomes_of, ACCEPTED) for row in found]
     for outcome, count in Counter(row[2] for row in rows).most_common():
         streams = len({row[0] for row in rows if row[2] == outcome})
         print(f"{count:6} attempts in {streams:3} streams  {outcome}")
+    return rows
+
+
+if __name__ == "__main__":
+    rows = tally(outcomes)
     print(f"{len(rows):6} in all; worst relative error {max(row[4] for row in rows):.1e}")
     if "--list" in sys.argv:
         for name, outcome, detail in sorted(

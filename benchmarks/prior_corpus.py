@@ -8,8 +8,8 @@ The median is the initial estimate, on the natural scale, and the GSD is 2.
 import math
 import sys
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+
+from emit_corpus import ACCEPTED, tally
 
 import nmgen
 from nmgen.linting.running import lint
@@ -17,8 +17,6 @@ from nmgen.model.model import Model
 from nmgen.priors.reading import read_priors
 from nmgen.priors.scales import Scale, Scales
 from nmgen.priors.spec import prior
-
-ACCEPTED = Path(__file__).parents[2] / "shared" / "corpus" / "accepted"
 
 
 def prior_for(theta, is_log):
@@ -65,14 +63,9 @@ def outcomes(path):
 
 
 if __name__ == "__main__":
-    paths = sorted(ACCEPTED.glob("*.mod"))
-    with ProcessPoolExecutor() as pool:
-        rows = [row for found in pool.map(outcomes, paths) for row in found]
-    for outcome, count in Counter(row[2] for row in rows).most_common():
-        streams = len({row[0] for row in rows if row[2] == outcome})
-        print(f"{count:6} attempts in {streams:3} streams  {outcome}")
+    rows = tally(outcomes)
     print(f"{len(rows):6} attempts in {len({row[0] for row in rows})} streams")
-    with_priors = [p for p in paths if nmgen.read(p).problems[0].option("PRIOR", "NWPRI")]
+    with_priors = [p for p in ACCEPTED if nmgen.read(p).problems[0].option("PRIOR", "NWPRI")]
     read = sum(bool((found := read_priors(p)).thetas or found.blocks) for p in with_priors)
     print(f"prior show reads {read} of {len(with_priors)} NWPRI streams")
     if "--list" in sys.argv:

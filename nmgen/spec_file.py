@@ -21,9 +21,9 @@ def read_spec(path: PathLike) -> list[Edit]:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    for key in document.keys() - {"transform", "prior"}:
+    if strays := [key for key in document if key not in ("transform", "prior")]:
         raise InputError(
-            f"{path}: {key}: no such key; each edit is a [[transform]] or [[prior]] table"
+            f"{path}: {strays[0]}: no such key; each edit is a [[transform]] or [[prior]] table"
         )
     edits: list[Edit] = [
         _transform(table, f"{path}: transform {number}")

@@ -1,11 +1,19 @@
 """Pydantic models for what users specify, with errors in plain words."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from nmgen.errors import InputError
+
+
+def _as_list(value: object) -> object:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+Item = TypeVar("Item")
+OneOrSeveral = Annotated[list[Item], BeforeValidator(_as_list)]
 
 
 class Specification(BaseModel):

@@ -7,6 +7,7 @@ from itertools import count
 
 from nmgen.editing.refusal import Reason, Refusal
 from nmgen.editing.simulation_sections import differs, find_sections, flipped
+from nmgen.model.estimation import read_steps
 from nmgen.model.model import Model
 from nmgen.model.names import is_reserved
 from nmgen.syntax.edits import Edit, apply_edits
@@ -41,6 +42,12 @@ class Draft:
     def views(self) -> list[Model]:
         """`all_views`, without a simulation model that has the same code and THETAs."""
         return [view for view in self.all_views if view is self.model or differs(self.model, view)]
+
+    @cached_property
+    def methods(self) -> list[str]:
+        """The estimation methods of all problems, each once."""
+        steps = (step for problem in self.stream.problems for step in read_steps(problem))
+        return list(dict.fromkeys(step.method for step in steps))
 
     def simulation_section(self, offset: int) -> Span | None:
         """The `;Sim_start` section into which text inserted here would fall."""

@@ -71,22 +71,29 @@ def _write_thetas(draft: Draft, copies: list[Theta], starts: list[float | None])
         draft.replace(Span(item.bracket.start, item.span.end), written)
 
 
+def estimated_blocks(effects: list[RandomEffect]) -> list[VarianceBlock]:
+    """Those of these ETAs or EPSs that are neither fixed nor SAME."""
+    blocks = (e.block for e in effects if e.block and e.block.first == e.index)
+    return [block for block in blocks if not (block.fixed or block.is_same)]
+
+
+def estimate_of(block: VarianceBlock, estimates: Matrix) -> Array:
+    rows = slice(block.first - 1, block.first - 1 + block.size)
+    return np.array([row[rows] for row in estimates[rows]])
+
+
 def _write_matrix(draft: Draft, effects: list[RandomEffect], estimates: Matrix) -> Iterator[Array]:
     """Write each free block that has values. Gives their new matrices."""
-    blocks = {effect.block.first: effect.block for effect in effects if effect.block}.values()
+    blocks = (block for block in estimated_blocks(effects) if block.has_values)
     for _, group in groupby(blocks, lambda block: block.item.span):  # (0.1)x2 is two blocks
-        free = [block for block in group if block.has_values and not (block.fixed or block.is_same)]
+        free = list(group)
         matrices = [_positive_definite(draft, block, estimates) for block in free]
-        if free:
-            _write_blocks(
-                draft, free, [_as_written(*pair) for pair in zip(free, matrices, strict=True)]
-            )
+        _write_blocks(draft, free, list(map(_as_written, free, matrices)))
         yield from matrices
 
 
 def _positive_definite(draft: Draft, block: VarianceBlock, estimates: Matrix) -> Array:
-    rows = slice(block.first - 1, block.first - 1 + block.size)
-    matrix = np.array([row[rows] for row in estimates[rows]])
+    matrix = estimate_of(block, estimates)
     for factor in _INFLATIONS:
         inflated: Array = matrix + (factor - 1) * np.diag(np.diag(matrix))
         if np.linalg.eigvalsh(inflated)[0] > 0:
@@ -143,8 +150,7 @@ def _write_blocks(
 def _verify(model: Model, thetas: list[float | None], matrices: list[Array]) -> None:
     """Read the new values back."""
     effects = model.etas + model.parameters.epsilons
-    blocks = [e.block for e in effects if e.block and e.block.first == e.index]
-    free = [b.matrix() for b in blocks if b.has_values and not (b.fixed or b.is_same)]
+    free = [block.matrix() for block in estimated_blocks(effects) if block.has_values]
     if (
         model.stream.diagnostics
         or [theta.init for theta in model.thetas] != thetas

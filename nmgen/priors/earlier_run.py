@@ -4,8 +4,7 @@ import math
 from itertools import combinations
 from pathlib import Path
 
-import numpy as np
-
+from nmgen.editing.initial_values import estimate_of, estimated_blocks
 from nmgen.errors import InputError
 from nmgen.files.estimates import Estimates, read_covariance, read_estimates
 from nmgen.files.tables import last_step
@@ -108,12 +107,10 @@ class _Run:
     def add_blocks(
         self, matrix: str, effects: list[RandomEffect], values: list[list[float]]
     ) -> None:
-        blocks = [e.block for e in effects if e.block and e.block.first == e.index]
-        for block in blocks:
-            if block.fixed or block.is_same or block.first in self._planner.plan.matrices[matrix]:
+        for block in estimated_blocks(effects):
+            if block.first in self._planner.plan.matrices[matrix]:
                 continue
-            rows = slice(block.first - 1, block.first - 1 + block.size)
-            estimate = np.array(values)[rows, rows]
+            estimate = estimate_of(block, values)
             if not is_positive_definite(estimate):
                 raise InputError(
                     f"{self._path}: the block of {matrix} at row {block.first} is not positive "

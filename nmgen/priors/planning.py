@@ -9,7 +9,7 @@ from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason, Refusal
 from nmgen.errors import InputError
-from nmgen.model.estimation import MU_METHODS, read_steps
+from nmgen.model.estimation import MU_METHODS
 from nmgen.model.names import PK_PARAMETERS
 from nmgen.model.parameters import NO_BOUND, Theta
 from nmgen.priors import units
@@ -171,9 +171,8 @@ class Planner:
     def _require_linear_mu(self, theta: Theta) -> None:
         if (step := self._scales.linear_mu(theta.index)) is None:
             return
-        problems = self.draft.stream.problems
         message = f"{step.target} is linear in THETA({theta.index}), and not in its logarithm"
-        if any(s.method in MU_METHODS for problem in problems for s in read_steps(problem)):
+        if any(method in MU_METHODS for method in self.draft.methods):
             message += "; EM methods rely on that, so use --kind truncated-normal or normal"
             raise self.draft.refusal(Reason.NONLINEAR_MU, message, step.line.span)
         self.draft.remark(f"{message}. It stays valid, and this stream has no EM method")

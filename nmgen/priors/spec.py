@@ -3,7 +3,7 @@
 import math
 import os
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -15,7 +15,7 @@ from nmgen.priors.distributions import Distribution
 from nmgen.priors.summary import Summary, summarise
 from nmgen.priors.units import conversion_factor, require_unit
 from nmgen.syntax.diagnostics import did_you_mean
-from nmgen.validation import Specification
+from nmgen.validation import OneOrSeveral, Specification
 
 
 def _fraction(value: object) -> object:
@@ -31,18 +31,12 @@ def _fraction(value: object) -> object:
     return value
 
 
-def _as_list(value: object) -> object:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _rising(ends: list[float]) -> list[float]:
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError("give two numbers, the lower end and then a higher one")
     return ends
 
 
-Item = TypeVar("Item")
-OneOrSeveral = Annotated[list[Item], BeforeValidator(_as_list)]
 Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(gt=0), BeforeValidator(_fraction)]
 Index = Annotated[int, Field(ge=1)]

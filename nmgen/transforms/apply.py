@@ -7,7 +7,6 @@ from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import require_visible_model
 from nmgen.editing.theta_order import require_own_parameters
 from nmgen.editing.thetas import NewTheta, add_thetas
-from nmgen.model.estimation import read_steps
 from nmgen.model.names import index_of
 from nmgen.syntax.abbreviations import Selection
 from nmgen.transforms.block import Block
@@ -40,8 +39,7 @@ def apply_transforms(draft: Draft, transforms: list[Transform]) -> list[Applied]
     writer = _Writer(draft, numbered=len(chosen) > 1)
     applied = [writer.apply(transform, group) for transform, group in chosen]
     add_thetas(draft, [theta for one in applied for theta in one.thetas])
-    steps = [step for problem in draft.stream.problems for step in read_steps(problem)]
-    if steps and all(step.method == "ZERO" for step in steps):
+    if draft.methods == ["ZERO"]:
         draft.remark("FO sees only the slope at ETA=0, so it cannot estimate a shape: use METHOD=1")
     return applied
 

@@ -3,7 +3,7 @@
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason
-from nmgen.model.estimation import MU_METHODS, read_steps
+from nmgen.model.estimation import MU_METHODS
 from nmgen.syntax.lines import Line
 from nmgen.syntax.statements import Assignment
 
@@ -46,8 +46,7 @@ def _rename_output_items(draft: Draft, old: str, new: str) -> None:
 
 def _consequence(draft: Draft, index: int) -> str:
     model = draft.model
-    steps = (step for problem in model.stream.problems for step in read_steps(problem))
-    methods = dict.fromkeys(step.method for step in steps if step.method in MU_METHODS)
+    methods = [method for method in draft.methods if method in MU_METHODS]
     inputs = model.flow.inputs(model.flow.assignments.get(f"MU_{index}", ()))
     thetas = ", ".join(sorted(key for key in inputs if key.startswith("THETA("))) or "its THETAs"
     cause = f"the model no longer depends on MU_{index}+ETA({index}) alone"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
 from nmgen.editing.draft import format_number
 from nmgen.evaluate.jets import Array
 from nmgen.model.parameters import NO_BOUND
-from nmgen.validation import Specification
+from nmgen.validation import OneOrSeveral, Specification
 
 _WIDEST = 10.0  # how far from its initial value the check follows a shape
 _SAMPLES = 60
@@ -94,7 +94,7 @@ class Transform(Specification):
     paper_cutoff: ClassVar[float | None] = None  # the drop in OFV that Petersson et al. ask for
 
     param: str | None = None
-    eta: list[int] = []  # noqa: RUF012 (pydantic copies a default)
+    eta: OneOrSeveral[int] = []  # noqa: RUF012 (pydantic copies a default)
 
     @staticmethod
     def closed_form(eta: Array, *shapes: Array) -> Array:
@@ -131,8 +131,3 @@ class Transform(Specification):
             completed[name] = {"init": role.init, "lower": role.lower, "upper": role.upper} | given
             role.require_in_domain(name, completed[name])
         return completed
-
-    @field_validator("eta", mode="before")
-    @classmethod
-    def _one_or_several(cls, eta: object) -> object:
-        return list(eta) if isinstance(eta, list | tuple) else [eta]

@@ -5,6 +5,7 @@ from jinja2 import DictLoader
 
 import nmgen
 from nmgen import templating
+from nmgen.checking import grid
 from nmgen.editing.draft import Draft
 
 from support import PLAIN, ROOT, changed
@@ -117,4 +118,7 @@ def test_an_ill_conditioned_model_raises_no_false_alarm():
 
 
 def test_the_check_is_repeatable():
-    assert emit().checks == emit().checks
+    first = emit().checks
+    for samples in (grid._random_effect, grid._near_initial):
+        samples.cache_clear()
+    assert emit().checks == first

@@ -88,7 +88,7 @@ def test_hover_shows_a_prior_on_both_scales(editor):
     logged = changed(PLAIN, ("THETA(1)*EXP(", "EXP(THETA(1)+"), ("(0,3)", "1"))
     priors = nmgen.prior("lognormal", theta=1, median=4, gsd=2, unit="L/h")
     text = nmgen.emit(nmgen.parse(logged), priors).text + "$OMEGAP 0.2 FIX\n$OMEGAPD 7 FIX\n"
-    buffer = editor.open(text.replace("NETP=0", "NETP=1"))
+    buffer = editor.open(text)
     shown = buffer.hover("EXP(|THETA(1)")
     assert "THETA is normal, mean 1.38629, variance 0.480453" in shown
     assert "EXP(THETA) has median 4 L/h, 95% from 1.028 to 15.56" in shown
