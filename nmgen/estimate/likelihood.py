@@ -1,6 +1,7 @@
 """Each subject's deviance (-2 log likelihood, without the constant) at given ETAs."""
 
 from collections.abc import Mapping
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from nmgen.evaluate.engine import Engine, Outcome
 from nmgen.evaluate.events import Events, Index
 from nmgen.evaluate.functions import log
 from nmgen.evaluate.jets import Array, Jet, Mask, Plain, Value, plain, where
-from nmgen.evaluate.lanes import add_up, take
+from nmgen.evaluate.lanes import take
 from nmgen.evaluate.plan import Plan
 from nmgen.evaluate.records import slope_key
 from nmgen.evaluate.values import ParameterValues
@@ -27,7 +28,7 @@ class Deviance(NamedTuple):
     value: Array
     gradient: Array  # in ETA
     expected: Array  # the Hessian, averaged over the residuals
-    hessian: Array
+    hessian: Array | None  # None without second derivatives
 
 
 class Observed(NamedTuple):
@@ -51,7 +52,7 @@ class Likelihood:
         plan: Plan,
         events: Events,
         method: Method,
-        given: Mapping[str, Plain] | None = None,
+        given: Mapping[str, float] | None = None,
         inherit: bool = False,
         held: int | None = None,
     ) -> None:
@@ -75,6 +76,7 @@ class Likelihood:
         self._dv = events.items["DV"][self._records]
         self._pool = [events.items[k][self._records] for k in (COUNT, SCATTER) if k in events.items]
         self._is_one_each = len(self._records) == events.size == events.subject_count
+        self._observed, self._firsts = np.unique(self._subject, return_index=True)
 
     def of_subjects(self, subjects: Index) -> "Likelihood":
         events = self.events.of_subjects(subjects)
@@ -111,9 +113,7 @@ class Likelihood:
         """The `value` of `deviance` at several points, which are the leading axis of `etas`."""
         seen, events = self.observe(parameters, etas, 0), self.events
         terms = self._terms(seen if variance is None else seen._replace(variance=variance))
-        found = np.broadcast_to(plain(terms), (len(etas), len(self._records)))
-        if not self._is_one_each:
-            found = np.array([self.by_subject(row) for row in found])
+        found = self.by_subject(np.broadcast_to(plain(terms), (len(etas), len(self._records))))
         is_computed = np.isfinite(found)
         for records, _ in seen.outcome.failures:
             stops = np.broadcast_to(records, (len(etas), events.size))
@@ -133,29 +133,52 @@ class Likelihood:
             seen = seen._replace(variance=variance)
         terms, count = self._terms(seen), parameters.omega.shape[-1]
         value = self.by_subject(plain(terms))
-        gradient = np.zeros((len(value), count))
-        expected, hessian = np.zeros((2, len(value), count, count))
+        gradient = np.zeros((count, len(value)))
+        expected, hessian = np.zeros((2, count, count, len(value)))
         if isinstance(terms, Jet):
             column = {key: (index_of(key, "ETA") or 0) - 1 for key in terms.first}
             for key, slope in terms.first.items():
-                gradient[:, column[key]] = self.by_subject(slope)
-            for target, pairs in (
-                (hessian, terms.second or {}),
-                (expected, _expected(seen, terms, self._pool[0] if self._pool else 1.0)),
-            ):
-                for (a, b), bend in pairs.items():
-                    i, j = column[a], column[b]
-                    target[:, i, j] = target[:, j, i] = self.by_subject(bend)
-        is_finite = np.isfinite(value + gradient.sum(1) + (expected + hessian).sum((1, 2)))
-        failed = ~is_finite | seen.outcome.failed_subjects(self.events)
-        value[failed], gradient[failed], expected[failed], hessian[failed] = np.inf, 0, 0, 0
-        return Deviance(value, gradient, expected, hessian)
+                gradient[column[key]] = self.by_subject(slope)
+            for (a, b), bend in (terms.second or {}).items():
+                i, j = column[a], column[b]
+                hessian[i, j] = hessian[j, i] = self.by_subject(bend)
+            self._fill_expected(expected, seen, terms, column)
+        is_finite = np.isfinite(value + gradient.sum(0) + (expected + hessian).sum((0, 1)))
+        failed = np.flatnonzero(~is_finite | seen.outcome.failed_subjects(self.events))
+        value[failed] = np.inf
+        gradient[:, failed] = expected[..., failed] = hessian[..., failed] = 0
+        return Deviance(value, gradient.T, expected.T, hessian.T if order == 2 else None)
+
+    def _fill_expected(
+        self, expected: Array, seen: Observed, terms: Jet, column: dict[str, int]
+    ) -> None:
+        """A sum of outer products of slopes. Where Y is a likelihood, its term's stand in."""
+        precision, count = 1.0 / plain(seen.variance), self._pool[0] if self._pool else 1.0
+        is_normal = np.equal(seen.y_is, PREDICTION)
+        places, products = np.array(list(column.values())), []
+        for part, weight, applies in (
+            (seen.y, 2.0 * precision * count, is_normal),
+            (seen.variance, precision**2 * count, is_normal),
+            (terms, 0.5, ~is_normal),
+        ):
+            if isinstance(part, Jet) and applies.any():
+                slopes = np.zeros((len(column), len(self._records)))
+                for slope, key in zip(slopes, column, strict=True):
+                    np.copyto(slope, part.first.get(key, 0.0), where=applies)
+                products.append((slopes, slopes * np.where(applies, weight, 0.0)))
+        for row, i in enumerate(places):
+            total = self.by_subject(reduce(np.add, (a[row] * b[row:] for a, b in products), 0.0))
+            expected[i, places[row:]] = expected[places[row:], i] = total
 
     def by_subject(self, terms: Plain) -> Array:
-        """The sum over each subject's observations."""
-        if self._is_one_each and np.ndim(terms):
+        """The sum over each subject's observations, which are the last axis."""
+        if not np.ndim(terms):
+            terms = np.full(len(self._records), terms)
+        if self._is_one_each:
             return np.array(terms)
-        return np.asarray(add_up(terms, self._subject, self.events.subject_count))
+        sums = np.zeros((*np.shape(terms)[:-1], self.events.subject_count))
+        sums[..., self._observed] = np.add.reduceat(terms, self._firsts, -1)
+        return sums
 
     def _terms(self, seen: Observed) -> Value:
         if not np.any(seen.y_is):
@@ -192,17 +215,3 @@ class Likelihood:
         )
         if isinstance(terms := self._terms(seen), Jet):
             reject(~np.isfinite(sum(terms.first.values())), "an ETA derivative of Y is not finite")
-
-
-def _expected(seen: Observed, terms: Jet, count: Plain) -> dict[tuple[str, str], Plain]:
-    """The expected Hessian of each term. Where Y is a likelihood, its slopes stand in."""
-    of_y, of_variance = (getattr(part, "first", {}) for part in (seen.y, seen.variance))
-    precision = 1.0 / plain(seen.variance)
-    pairs: dict[tuple[str, str], Plain] = {}
-    for a, b in combinations_with_replacement(terms.first, 2):
-        pairs[a, b] = of_y.get(a, 0.0) * of_y.get(b, 0.0) * precision * count * 2.0
-        if a in of_variance and b in of_variance:
-            pairs[a, b] = pairs[a, b] + of_variance[a] * of_variance[b] * precision**2 * count
-        if np.any(seen.y_is):
-            pairs[a, b] = np.where(seen.y_is, 0.5 * terms.first[a] * terms.first[b], pairs[a, b])
-    return pairs

@@ -1,12 +1,15 @@
 """Stacks of small symmetric matrices, one for each subject.
 
 NumPy's own routines raise an error for the whole stack if one matrix is unfit. These give NaN for
-that matrix alone, and are faster when the matrices are many and tiny.
+that matrix alone, and are faster when the matrices are many and tiny. For that they keep
+a stack in Fortran order, in which NumPy's innermost loops run over the subjects.
 """
 
 import numpy as np
 
 from nmgen.evaluate.jets import Array
+
+_TINY = 5  # rows, up to which matmul spends more on each call to BLAS than in it
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -16,15 +19,18 @@ def dot(a: Array, b: Array) -> Array:
 
 def congruent(matrices: Array, factor: Array) -> Array:
     """factor' matrices factor."""
-    if matrices.shape[-1] == 1:  # matmul is slow on many single numbers
-        return matrices * factor * factor
-    return np.swapaxes(factor, -1, -2) @ matrices @ factor
+    if matrices.shape[-1] <= _TINY:
+        half = np.einsum("...ik,...kj->...ij", matrices, factor, order="F")
+        return np.asarray(np.einsum("...ki,...kj->...ij", factor, half, order="F"))
+    matrices, factor = np.ascontiguousarray(matrices), np.ascontiguousarray(factor)
+    return np.asfortranarray(np.swapaxes(factor, -1, -2) @ matrices @ factor)
 
 
 def cholesky(matrices: Array) -> Array:
     """The lower triangular root of each. It holds NaN if the matrix is not positive definite."""
     if matrices.shape[-1] == 1:
         return np.sqrt(np.where(matrices > 0, matrices, np.nan))
+    matrices = np.asfortranarray(matrices)
     root = np.zeros_like(matrices)
     for j in range(matrices.shape[-1]):
         column = matrices[..., j:, j] - dot(root[..., j:, :j], root[..., j, None, :j])
@@ -41,7 +47,7 @@ def log_determinant(matrices: Array) -> Array:
 def solve(matrices: Array, sides: Array) -> Array:
     if matrices.shape[-1] == 1:
         return sides / np.where(matrices[..., 0] > 0, matrices[..., 0], np.nan)
-    root, x = cholesky(matrices), sides.copy()
+    root, x = cholesky(matrices), sides.copy("F")
     size = x.shape[-1]
     for i in range(size):
         x[..., i] = (x[..., i] - dot(root[..., i, :i], x[..., :i])) / root[..., i, i]

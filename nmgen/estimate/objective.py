@@ -12,13 +12,16 @@ from nmgen.estimate.matrices import dot, log_determinant, solve
 from nmgen.estimate.method import Method, read_method
 from nmgen.estimate.search import Point, Posterior, find_modes
 from nmgen.evaluate.events import Events, Flags, Index
-from nmgen.evaluate.jets import Array, Plain, plain
+from nmgen.evaluate.jets import Array, plain
+from nmgen.evaluate.kinetics.layout import Layout
 from nmgen.evaluate.plan import Plan
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
 
-_BATCH_RECORDS = 20_000  # bounds the memory that derivatives take
+_BATCH_NUMBERS = 8_000_000  # roughly, in the values of one pass and their derivatives
+_CODE_NUMBERS = 20  # of those, in the variables of a record
+_MANY_POINTS = 40_000  # records times points
 _MOST_EXTRA_STARTS = 20
 _NUDGE = 1e-7  # of z, for a derivative
 # Of the prior's. Laplace's OFV falls without limit as a subject's curvature goes to 0.
@@ -42,8 +45,25 @@ class Solved(NamedTuple):
     converged: Flags
 
 
-# Each subject's OFV, right to first order about the parameter values at which it was solved.
-Nearby = Callable[[ParameterValues], Array]
+class Nearby(NamedTuple):
+    """Each subject's OFV at the parameter values it was solved for, and to first order nearby."""
+
+    here: Array
+    at: Callable[[ParameterValues], Array]
+
+
+def _batches(plan: Plan, events: Events) -> list[Index]:
+    """The subjects, in groups that bound the memory which derivatives take."""
+    numbers = np.full(events.size, _CODE_NUMBERS)
+    if plan.needs_kinetics and (structure := plan.model.structure):
+        nodes = np.ones(events.size, int)
+        if "ADDL" in events.items:
+            nodes += np.bincount(Layout(events, structure).doses.record, minlength=events.size)
+        numbers += nodes * (1 + len(structure.compartments)) ** 2
+    total = int(numbers.sum())
+    count = 1 + total * (2 + len(plan.model.etas)) // _BATCH_NUMBERS
+    batch = (np.cumsum(numbers) - numbers)[events.firsts] // (1 + total // count)
+    return np.split(np.arange(len(batch)), np.flatnonzero(np.diff(batch)) + 1)
 
 
 class Objective:
@@ -60,7 +80,7 @@ class Objective:
         model: Model,
         events: Events,
         method: Method | None = None,
-        given: Mapping[str, Plain] | None = None,
+        given: Mapping[str, float] | None = None,
         shaped: Sequence[int] = (),
         held: int | None = None,
         plan: Plan | None = None,
@@ -69,6 +89,7 @@ class Objective:
         self.events = events = events.for_estimation()
         self._plan, self._given = plan or likelihood_plan(model), given
         self._shaped, self._held = shaped, held
+        self._order = 1 + self.method.laplace  # of the derivatives in the OFV
         timing = [key for key in self._plan.kinetic_parameters if _TIMES_A_DOSE.fullmatch(key)]
         indices = (index_of(key, "ETA") for key in self._plan.sources(timing))
         # Such an ETA can have an optimum between each two samples.
@@ -77,8 +98,7 @@ class Objective:
             raise InputError("the model has no $SIGMA or EPS, so its data must be one subject's")
         if not len(events.observations):
             raise InputError(f"{events.name} has no observations: MDV is 0 on no record")
-        batch = events.firsts // _BATCH_RECORDS
-        groups = np.split(np.arange(len(batch)), np.flatnonzero(np.diff(batch)) + 1)
+        groups = _batches(self._plan, events)
         parts = map(events.of_subjects, groups) if len(groups) > 1 else [events]
         self._batches = [
             (subjects, Likelihood(self._plan, part, self.method, given, held=held))
@@ -125,28 +145,37 @@ class Objective:
 
     def near(self, parameters: ParameterValues, state: Array) -> Nearby:
         """No search is needed: how far each optimum moves follows from the slope at the old one."""
-        order = 1 + self.method.laplace
-        pulls = [self._pull(one, state[subjects]) for subjects, one in self._posteriors(parameters)]
 
-        def ofv(nearby: ParameterValues) -> Array:
-            points = (one.at(state[subjects], order) for subjects, one in self._posteriors(nearby))
-            pairs = zip(points, pulls, strict=True)
-            return np.concatenate([self._ofv(at) - dot(pull, at.gradient) for at, pull in pairs])
+        def points(values: ParameterValues) -> Iterator[tuple[Posterior, Point]]:
+            for subjects, posterior in self._posteriors(values):
+                yield posterior, posterior.at(state[subjects], self._order)
 
-        return ofv
+        def ofv(point: Point, pull: Array) -> Array:
+            return self._ofv(point) - dot(pull, point.gradient)
 
-    def _pull(self, posterior: Posterior, z: Array) -> Array:
-        """How the OFV at the optimum changes with the slope that is left at z."""
-        slope = np.zeros_like(z)
+        pulls, here = [], []
+        for posterior, point in points(parameters):
+            pulls.append(self._pull(posterior, point))
+            here.append(ofv(point, pulls[-1]))
+
+        def at(nearby: ParameterValues) -> Array:
+            return np.concatenate(list(map(ofv, (point for _, point in points(nearby)), pulls)))
+
+        return Nearby(np.concatenate(here), at)
+
+    def _pull(self, posterior: Posterior, point: Point) -> Array:
+        """How the OFV at the optimum changes with the slope that is left at a point."""
+        slope = np.zeros_like(point.gradient)
         if not self.method.conditional:
             return slope
-        point = posterior.at(z)
-        ofv = self._ofv(point)
-        for index, nudge in enumerate(_NUDGE * np.eye(z.shape[1])):
-            if index != self._held and posterior.parameters.omega[..., index, index].any():
-                nudged = posterior.at(z + nudge, 1 + self.method.laplace)
-                slope[:, index] = (self._ofv(nudged) - ofv) / _NUDGE
-        pull = solve(point.hessian, slope)
+        ofv, hessian = self._ofv(point), point.hessian.copy("K")
+        nudges = _NUDGE * np.eye(slope.shape[1])
+        for index in posterior.free:
+            nudged = posterior.at(point.z + nudges[index], self._order)
+            slope[:, index] = (self._ofv(nudged) - ofv) / _NUDGE
+            if self._order == 1:
+                hessian[..., index] = (nudged.gradient - point.gradient) / _NUDGE
+        pull = solve(hessian, slope)
         return np.where(np.isfinite(pull) & point.converged[:, None], pull, 0.0)
 
     @property
@@ -163,7 +192,7 @@ class Objective:
             part = slice(subjects[0], subjects[-1] + 1)
             etas = np.multiply(z[part].T, np.sqrt(own.omega[..., 0, 0]), order="C")[..., None]
             variance = likelihood.typical_variance(own)
-            count = max(1, 2 * _BATCH_RECORDS // likelihood.events.size)
+            count = max(1, _MANY_POINTS // likelihood.events.size)
             for at in range(0, len(etas), count):
                 found[at : at + count, part] = likelihood.values(
                     own, etas[at : at + count], variance

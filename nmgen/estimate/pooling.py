@@ -8,11 +8,10 @@ import numpy as np
 
 from nmgen.estimate.method import PREDICTION, Method
 from nmgen.evaluate.events import Events, run_starts
+from nmgen.evaluate.inputs import POSITIONS
 from nmgen.evaluate.plan import Plan
 
 COUNT, SCATTER = "#COUNT", "#SCATTER"  # items that no stream can name
-
-_TELL_RECORDS_APART = {"NEWIND", "NDREC", "LIREC"}
 
 
 def pooled(plan: Plan, events: Events, method: Method) -> Events:
@@ -37,4 +36,4 @@ def _may_pool(plan: Plan, method: Method) -> bool:
     if model.structure is not None or plan.may_carry or "DV" not in model.data_items:
         return False
     is_normal = method.y_is == PREDICTION and "F_FLAG" not in plan.variables
-    return is_normal and not plan.inputs & {*_TELL_RECORDS_APART, *model.data_items["DV"].labels}
+    return is_normal and not plan.inputs & {*POSITIONS, *model.data_items["DV"].labels}

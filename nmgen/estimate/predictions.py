@@ -13,7 +13,7 @@ from nmgen.estimate.objective_value import solve_subjects
 from nmgen.estimate.sources import PathLike, Remark, Sources
 from nmgen.evaluate.engine import Engine
 from nmgen.evaluate.events import Events
-from nmgen.evaluate.jets import Array, Plain, plain
+from nmgen.evaluate.jets import Array, plain
 from nmgen.evaluate.kinetics.rates import is_linear
 from nmgen.evaluate.plan import Plan, is_kinetic_output
 from nmgen.files.data_options import DataOptions
@@ -130,7 +130,7 @@ class _Columns:
         return found
 
     def _run(
-        self, plan: Plan, events: Events, etas: Array | None, given: Mapping[str, Plain]
+        self, plan: Plan, events: Events, etas: Array | None, given: Mapping[str, float]
     ) -> dict[str, Array]:
         outcome = Engine(plan, events, given=given).run(self._sources.parameters, etas)
         outcome.require_success(events)

@@ -84,23 +84,18 @@ class Quadrature:
         deviance, z = state[:, 3 : 3 + self._count], self._z(state)
         _, shares = self._integral(state[:, :3], deviance)
         if self._unreplicated.takes_many_points:
-            at_nodes: Nearby = partial(
-                self._at_points, parameters, deviance, z.reshape(shares.shape)
+            owner = self._everyone
+            nodes = Nearby(
+                deviance, partial(self._unreplicated.at_points, z=z.reshape(shares.shape))
             )
         else:
             owner = np.repeat(self._everyone, self._count)
-            replicated = self._objective.near(parameters.of_subjects(owner), z)
+            nodes = self._objective.near(parameters.of_subjects(owner), z)
 
-            def at_nodes(nearby: ParameterValues) -> Array:
-                return replicated(nearby.of_subjects(owner)).reshape(shares.shape)
+        def mean(at_nodes: Array) -> Array:
+            return dot(shares, np.where(shares > 1e-9, at_nodes.reshape(shares.shape), 0.0))
 
-        counts = shares > 1e-9
-        return lambda nearby: dot(shares, np.where(counts, at_nodes(nearby), 0.0))
-
-    def _at_points(
-        self, solved_at: ParameterValues, known: Array, z: Array, nearby: ParameterValues
-    ) -> Array:
-        return known if nearby is solved_at else self._unreplicated.at_points(nearby, z)
+        return Nearby(mean(nodes.here), lambda nearby: mean(nodes.at(nearby.of_subjects(owner))))
 
     @cached_property
     def _objective(self) -> Objective:

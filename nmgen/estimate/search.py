@@ -3,13 +3,16 @@
 It works on z, where ETA = L z and OMEGA = L L'. The prior's deviance is then z'z, and an ETA with
 no variance needs no special care. If the likelihood holds an ETA, that one comes first in L, so it
 depends on its own z alone, and the search leaves that z where it is.
+
+Second derivatives cost the square of the number of ETAs, and only Laplace's OFV needs them. In all
+but a small model the search learns the Hessian from its own steps, and ends by the same test.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nmgen.estimate.likelihood import Deviance, Likelihood
+from nmgen.estimate.likelihood import Likelihood
 from nmgen.estimate.matrices import cholesky, congruent, dot, log_determinant, solve
 from nmgen.evaluate.events import Flags, Index
 from nmgen.evaluate.jets import Array
@@ -21,6 +24,7 @@ _LONGEST_STEP = 2.0  # in standard deviations of the prior
 _NEAR, _GOOD_ENOUGH, _LOST_IN_ROUNDING, _DONE = 1.0, 1e-5, 1e-6, 1e-16
 _DONE_AT_A_NODE = 1e-11  # of a quadrature, whose own error is greater
 _SHORTEST_SHARE = 1e-7  # of a full step
+_SMALL_MODEL = 5  # ETAs and compartments, up to which second derivatives save more than they cost
 _WORTH_NARROWING = 3_000  # records
 
 
@@ -31,7 +35,7 @@ class Point(NamedTuple):
     value: Array
     gradient: Array
     expected: Array
-    hessian: Array
+    hessian: Array  # exact only at order 2
 
     def of_subjects(self, subjects: Index | Flags) -> "Point":
         return Point(*(part[subjects] for part in self))
@@ -57,9 +61,9 @@ class Posterior:
     def __init__(self, likelihood: Likelihood, parameters: ParameterValues) -> None:
         self.likelihood = likelihood
         self.parameters = parameters
-        omega = parameters.omega * likelihood.is_population
+        omega = np.asfortranarray(parameters.omega) * likelihood.is_population
         count = omega.shape[-1]
-        self._identity = np.eye(count)
+        self._identity = np.eye(count, order="F")
         self._varies = np.diagonal(omega, axis1=-2, axis2=-1) != 0
         filled = omega + self._identity * ~self._varies[..., None]
         self.is_valid: Flags = np.isfinite(log_determinant(filled))
@@ -67,7 +71,12 @@ class Posterior:
         self._root = _root(filled, likelihood.held)
         self._factor = self._root * self._varies[..., None]
         self._moves = np.arange(count) != likelihood.held
+        self._moving_factor = self._factor * self._moves
         self._variance = likelihood.typical_variance(parameters)
+        self.free = np.flatnonzero(np.atleast_2d(self._varies).any(0) & self._moves)
+        structure = likelihood.events.model.structure
+        size = len(self.free) + (len(structure.compartments) if structure else 0)
+        self.order = 2 if likelihood.method.laplace or size <= _SMALL_MODEL else 1
 
     def of_subjects(self, subjects: Index) -> "Posterior":
         return Posterior(
@@ -75,24 +84,26 @@ class Posterior:
         )
 
     def etas(self, z: Array) -> Array:
-        etas: Array = np.einsum("...ij,...j->...i", self._factor, z)
-        return etas
+        return dot(self._factor, z[:, None])
 
     def standardized(self, etas: Array) -> Array:
         z: Array = np.einsum("...ij,...j->...i", np.linalg.inv(self._root), etas * self._varies)
         return z
 
-    def at(self, z: Array, order: int = 2) -> Point:
-        found: Deviance = self.likelihood.deviance(
-            self.parameters, self.etas(z), order, self._variance
-        )
-        factor, prior = self._factor * self._moves, 2 * self._identity
+    def at(self, z: Array, order: int | None = None) -> Point:
+        """By default, with derivatives of the order that the search uses."""
+        z, order = np.asfortranarray(z), order or self.order
+        found = self.likelihood.deviance(self.parameters, self.etas(z), order, self._variance)
+        factor, prior = self._moving_factor, 2 * self._identity
+        expected = congruent(found.expected, factor) + prior
         return Point(
             z,
             np.where(self.is_valid, found.value + dot(z, z), np.inf),
             np.einsum("...ji,...j->...i", factor, found.gradient) + 2 * z * self._moves,
-            congruent(found.expected, factor) + prior,
-            congruent(found.hessian, factor) + prior,
+            expected,
+            expected.copy("K")
+            if found.hessian is None
+            else congruent(found.hessian, factor) + prior,
         )
 
 
@@ -101,7 +112,7 @@ def _root(omega: Array, first: int | None) -> Array:
         return cholesky(omega)
     order = np.argsort(np.arange(omega.shape[-1]) != first, kind="stable")
     back = np.argsort(order)
-    return cholesky(omega[..., order[:, None], order])[..., back[:, None], back]
+    return np.asfortranarray(cholesky(omega[..., order[:, None], order])[..., back[:, None], back])
 
 
 def find_modes(posterior: Posterior, start: Array) -> Point:
@@ -133,8 +144,26 @@ def _descend(posterior: Posterior, point: Point, share: Array, steps: int) -> No
         is_flatter = dot(trial.gradient, trial.gradient) < dot(point.gradient, point.gradient)
         allowed = np.where(is_close, _LOST_IN_ROUNDING, -0.1 * length * fall)
         is_better = active & (trial.value <= point.value + allowed) & (is_flatter | ~is_close)
+        if posterior.order == 1:
+            _learn_hessian(point, trial, active & (fall < _NEAR))
         point.take_over(is_better, trial)
-        share = np.where(is_better, np.minimum(1.0, 2 * share), share / 4 * ~is_close)
+        is_done = is_close & (posterior.order == 2)  # an exact step has failed, so none is left
+        share = np.where(is_better, np.minimum(1.0, 2 * share), share / 4 * ~is_done)
+
+
+def _learn_hessian(point: Point, trial: Point, learns: Flags) -> None:
+    """Correct what both points add to the expected Hessian, so that it fits the step between them.
+
+    This is the symmetric update of rank one.
+    """
+    added, step = point.hessian - point.expected, trial.z - point.z
+    midway = (point.expected + trial.expected) / 2 + added
+    miss = trial.gradient - point.gradient - dot(midway, step[:, None])
+    along = dot(miss, step)
+    learns = learns & np.isfinite(trial.value)
+    learns &= along**2 > 1e-12 * dot(miss, miss) * dot(step, step)
+    added += miss[:, :, None] * (miss * np.where(learns, 1 / along, 0.0)[:, None])[:, None]
+    point.hessian[:], trial.hessian[:] = point.expected + added, trial.expected + added
 
 
 def _newton_step(point: Point) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from nmgen.estimate.keys import resolve
 from nmgen.estimate.method import last_step
 from nmgen.evaluate.engine import Engine
 from nmgen.evaluate.events import Events
-from nmgen.evaluate.jets import Array, Plain, plain
+from nmgen.evaluate.jets import Array, plain
 from nmgen.evaluate.plan import Plan, is_kinetic_output
 from nmgen.evaluate.values import ParameterValues, initial_values
 from nmgen.files.data import read_data
@@ -90,7 +90,7 @@ class Sources:
         return self._recorded.with_items(changes) if changes else self._recorded
 
     @cached_property
-    def given(self) -> dict[str, Plain]:
+    def given(self) -> dict[str, float]:
         """The settings other than data items and parameters."""
         return {
             key: np.float64(value)

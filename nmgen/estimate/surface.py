@@ -94,11 +94,10 @@ class Surface:
     def scores(self, position: Position) -> Array:
         """The slope of each subject's OFV in each coordinate."""
         x, state = position.x, position.state.reshape(self.events.subject_count, -1)
-        near = self._objective.near(values := self._values(x), state)
-        here, steps = near(values), self._steps(x, _NUDGE)
+        near, steps = self._objective.near(self._values(x), state), self._steps(x, _NUDGE)
         scores = np.empty((self.sets, self.subjects, x.shape[1]))
         for index, axis in enumerate(np.eye(x.shape[1])):
-            change = near(self._values(x + axis * steps)) - here
+            change = near.at(self._values(x + axis * steps)) - near.here
             scores[..., index] = change.reshape(self.sets, -1) / steps[:, index, None]
         return scores
 

@@ -3,6 +3,9 @@
 All records run at once. Code may read what an earlier record left behind, so the pass is repeated
 with the values that the last pass left, until they no longer change. That gives what running the
 records in turn would. Code that carries nothing needs one pass.
+
+Most $PK blocks read nothing that comes after them. Such a block has an engine of its own, so the
+kinetics are solved only once, and a run of records that the block cannot tell apart is one lane.
 """
 
 from collections import defaultdict
@@ -15,15 +18,15 @@ import numpy as np
 from nmgen.errors import InputError
 from nmgen.evaluate.evaluator import EVERY_LANE
 from nmgen.evaluate.events import Events, Flags, Index, run_starts
-from nmgen.evaluate.jets import Array, Jet, Mask, Plain, Value, plain, where
-from nmgen.evaluate.kinetics.solver import Kinetics
-from nmgen.evaluate.lanes import same, take
+from nmgen.evaluate.inputs import POSITIONS, Inputs
+from nmgen.evaluate.jets import Array, Jet, Mask, Value, plain, where
+from nmgen.evaluate.kinetics.solver import Kinetics, Solution
+from nmgen.evaluate.lanes import changes, same, take
 from nmgen.evaluate.plan import ONCE, RUNNING, SOME_EVENTS, Plan, calling_protocol
 from nmgen.evaluate.records import RecordEvaluator, slope_key
 from nmgen.evaluate.values import ParameterValues
 from nmgen.syntax.statements import Statement
 
-_CONSTANTS = {"ICALL": 2.0, "NPDE_MODE": 0.0, "NPROB": 1.0, "IPROB": 1.0, "IREP": 0.0, "NREP": 0.0}
 _MOST_LANE_PASSES = 200_000_000
 _CALL_FORCES = {"ERROR": (1, 3), "PK": (2, 3)}  # values of the CALL data item
 
@@ -59,11 +62,10 @@ class Engine:
         plan: Plan,
         events: Events,
         inherit: bool = True,
-        given: Mapping[str, Plain] | None = None,
+        given: Mapping[str, float] | None = None,
         noise: Sequence[str] = (),
         held: int | None = None,
     ) -> None:
-        self._held = held
         self.plan = plan
         self.events = events
         self._model = model = plan.model
@@ -76,9 +78,14 @@ class Engine:
         self._wanted = plan.wanted + [slope_key("Y", key) for key in noise]
         self._kinetics = Kinetics(plan, events) if plan.needs_kinetics else None
         self._calls = {block: self._called(block) for block in RUNNING if block in plan.blocks}
-        self._read_arrays = {key[:-3] for key in plan.inputs if key.endswith("(*)")}
-        self._fixed_inputs = self._record_inputs()
-        self._initializes = any(s.block == "INFN" or s.icall in (0, 1) for s in plan.steps)
+        self._pk: tuple[Engine, Index] | None = None  # and its lane for each record
+        if plan.pk_alone and plan.pk_alone.inputs.isdisjoint(noise):
+            distinct, lanes = self._distinct_records(plan.pk_alone)
+            self._pk = Engine(plan.pk_alone, distinct, inherit, given, held=held), lanes
+            del self._calls["PK"]
+        self._inputs = Inputs(
+            events, plan.reads_after_pk if self._pk else plan.inputs, inherit, held
+        )
         self._last_carried: dict[str, Value] = {}  # often right again, which saves a pass
 
     def run(
@@ -93,25 +100,27 @@ class Engine:
         `order` is that of the ETA derivatives, which the values then have as `Jet`s. If no
         record depends on another, `etas` may have a leading axis, and the values then have it too.
         """
-        inputs = self._fixed_inputs | self._parameter_inputs(parameters, etas, order, epsilons)
-        inputs |= self._given
+        inputs = self._inputs.at(parameters, etas, order, epsilons) | self._given
         with np.errstate(all="ignore"):
-            initial = self._initial(inputs)
+            initial, pk = self._initial(inputs), self._run_pk(parameters, etas, order)
+            solution = None
             # NaN stands for what is not known yet: it ends a loop, and picks no subscript.
             carried = defaultdict(lambda: np.float64(np.nan), initial | self._last_carried)
             for _ in range(self._most_passes):
                 code = RecordEvaluator(
                     self.plan, inputs, carried.__getitem__, self._noise, self._noisy
                 )
-                failures, left = self._pass(code, carried)
+                for key, value in pk.values.items():
+                    code.store(key, value, EVERY_LANE)
+                solution = self._pass(code, carried, solution if self._pk else None)
+                left = dict(solution.state)
                 for key in code.carried_reads:
                     left[key] = self._latest(code, key, initial, before=True)
                 changed = [key for key in left if not same(left[key], carried[key])]
                 if not changed:
                     self._last_carried = {k: v for k, v in left.items() if not isinstance(v, Jet)}
-                    return Outcome(
-                        {k: self._final(code, k, initial) for k in self._wanted}, failures
-                    )
+                    values = {key: self._final(code, key, initial) for key in self._wanted}
+                    return Outcome(values, [*pk.failures, *self._stops(code), *solution.failures])
                 carried.update(left)
         raise InputError(
             f"{min(changed)} builds up from subject to subject, which nmgen cannot follow through "
@@ -119,12 +128,10 @@ class Engine:
         )
 
     def _pass(
-        self, code: RecordEvaluator, carried: Mapping[str, Value]
-    ) -> tuple[list[tuple[Mask, str]], dict[str, Value]]:
-        """Run each block once. Returns the failures, and the kinetic state that $PK reads."""
-        failures: list[tuple[Mask, str]] = []
-        state: dict[str, Value] = {}
-        if "F_FLAG" in self.plan.variables:
+        self, code: RecordEvaluator, carried: Mapping[str, Value], solution: Solution | None
+    ) -> Solution:
+        """Run each block once, and solve the kinetics unless their solution is known."""
+        if "F_FLAG" in self.plan.variables and "F_FLAG" not in code.assigned:
             code.store("F_FLAG", np.float64(0), EVERY_LANE)
         if self._kinetics:
             code.values |= {key: carried[key] for key in self._kinetics.state_keys}
@@ -134,23 +141,46 @@ class Engine:
                 if self._calls[block] is not EVERY_LANE:
                     code.repeat(block, self._last_true(self._calls[block]))
         if self._kinetics:
-            solution = self._kinetics.solve(
+            solution = solution or self._kinetics.solve(
                 {k: code.current(k) for k in self.plan.kinetic_parameters}
             )
             code.values |= solution.outputs | self._given
-            failures, state = solution.failures, solution.state
         if "ERROR" in self._calls:
             code.run("ERROR", called := self._calls["ERROR"])
             if self._kinetics and called is not EVERY_LANE and "Y" in self.plan.variables:
                 code.store("Y", code.values["F"], ~called)
-        stops = [
+        return solution or Solution({}, {}, [])
+
+    def _stops(self, code: RecordEvaluator) -> list[tuple[Mask, str]]:
+        return [
             (lanes, f"an EXIT, or a power that has no value, at {self._place(statement)}")
             for lanes, statement in code.stops
         ]
-        return stops + failures, state
 
     def _place(self, statement: Statement) -> str:
         return self._model.stream.diagnostic(statement.line.span, "").place
+
+    # $PK on its own
+
+    def _distinct_records(self, pk: Plan) -> tuple[Events, Index]:
+        """The records that a block can tell from the one before, and the last such for each."""
+        events = self.events
+        if pk.may_carry or self._calls["PK"] is not EVERY_LANE or pk.inputs & POSITIONS:
+            return events, np.arange(events.size)
+        read = (events.items[label] for label in pk.inputs & events.items.keys())
+        is_new = events.is_first | changes(read, events.size)
+        records = np.flatnonzero(is_new)
+        return events.of_records(records, events.is_first[records]), np.cumsum(is_new) - 1
+
+    def _run_pk(self, parameters: ParameterValues, etas: Array | None, order: int) -> Outcome:
+        if self._pk is None:
+            return Outcome({}, [])
+        engine, lanes = self._pk
+        values, failures = engine.run(parameters, etas, order)
+        return Outcome(
+            {key: take(value, lanes) for key, value in values.items()},
+            [(np.broadcast_to(at, engine.events.size)[lanes], cause) for at, cause in failures],
+        )
 
     # Values that pass from record to record
 
@@ -181,7 +211,7 @@ class Engine:
 
     def _initial(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """What $INFN and the blocks for ICALL 0 and 1 set, before any record."""
-        if not self._initializes:
+        if not self.plan.initializes:
             return {}
         code = RecordEvaluator(self.plan, inputs, lambda _: np.float64(0))
         for icall in (0, 1):
@@ -195,7 +225,7 @@ class Engine:
         record = self.events.firsts[self.events.subject] * (not self._inherit)
         return {key: take(plain(code.values[key]), record) for key in code.assigned}
 
-    # Inputs
+    # Calls
 
     def _called(self, block: str) -> Mask:
         """The records at which a block runs."""
@@ -212,57 +242,3 @@ class Engine:
             called = events.is_first | run_starts(events.item("TIME"))
         forced: Flags = called | np.isin(events.item("CALL") % 10, _CALL_FORCES[block])
         return forced
-
-    def _record_inputs(self) -> dict[str, Value]:
-        events = self.events
-        inputs: dict[str, Value] = {**_CONSTANTS, **events.items}
-        if "NEWIND" in self.plan.inputs:
-            opening = np.minimum(events.subject, 1.0) if self._inherit else 0.0
-            inputs["NEWIND"] = np.where(events.is_first, opening, 2.0)
-        if "A_0FLG" in self.plan.inputs:
-            inputs["A_0FLG"] = np.where(events.is_first | (events.item("EVID") >= 3), 1.0, 0.0)
-        if "NDREC" in self.plan.inputs:
-            inputs["NDREC"] = np.arange(1.0, events.size + 1) - events.firsts[events.subject]
-        if "LIREC" in self.plan.inputs:
-            inputs["LIREC"] = np.diff(events.firsts, append=events.size)[events.subject] * 1.0
-        if "NIREC" in self.plan.inputs and self._inherit:
-            inputs["NIREC"] = events.subject + 1.0
-        return inputs
-
-    def _parameter_inputs(
-        self, parameters: ParameterValues, etas: Array | None, order: int, epsilons: Array | None
-    ) -> dict[str, Value]:
-        inputs: dict[str, Value] = {}
-        subject, read = self.events.subject, self.plan.inputs
-
-        def add(key: str, values: Array) -> None:
-            is_read = key in read or key.partition("(")[0] in self._read_arrays
-            if is_read and (values.ndim or not np.isnan(values)):
-                inputs[key] = self._on_records(values)
-
-        for index in range(parameters.theta.shape[-1]):
-            add(f"THETA({index + 1})", parameters.theta[..., index])
-        for name, matrix in (("OMEGA", parameters.omega), ("SIGMA", parameters.sigma)):
-            if name in self._matrices_read:
-                for row, column in zip(*np.tril_indices(matrix.shape[-1]), strict=True):
-                    values = matrix[..., row, column]
-                    inputs[f"{name}({row + 1},{column + 1})"] = take(values[()], subject)
-        for index in range(parameters.omega.shape[-1]):
-            add(key := f"ETA({index + 1})", np.zeros(()) if etas is None else etas[..., index])
-            is_free = order and key in inputs and index != self._held
-            if is_free and parameters.omega[..., index, index].any():
-                inputs[key] = Jet.variable(key, plain(inputs[key]), order)
-        for index in range(parameters.sigma.shape[-1]):
-            inputs[f"EPS({index + 1})"] = 0.0 if epsilons is None else epsilons[:, index]
-        return inputs
-
-    def _on_records(self, values: Array) -> Plain:
-        """One value, or one for each subject, as lanes."""
-        if not values.ndim:
-            return values[()]
-        events = self.events
-        return values if events.size == events.subject_count else values.take(events.subject, -1)
-
-    @cached_property
-    def _matrices_read(self) -> set[str]:
-        return {key[:5] for key in self.plan.inputs} & {"OMEGA", "SIGMA"}

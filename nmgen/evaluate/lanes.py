@@ -3,14 +3,16 @@
 Lanes are the last axis: a matrix for each lane has the shape (rows, columns, lanes).
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nmgen.evaluate.events import Index
-from nmgen.evaluate.jets import Jet, Plain, Value, plain
+from nmgen.evaluate.events import Flags, Index
+from nmgen.evaluate.jets import Array, Jet, Plain, Value, plain
+
+_WORTH_BLAS = 7  # rows of a matrix
 
 
 def each_part(value: Value, change: Callable[[Any], Plain]) -> Value:
@@ -83,6 +85,20 @@ def same(a: Value, b: Value) -> bool:
     return not any(differences)
 
 
+def changes(values: Iterable[Value], size: int) -> Flags:
+    """True in each lane that differs from the one before it, in any value or derivative."""
+    found: Flags = np.arange(size) == 0
+
+    def compare(part: Plain) -> Plain:
+        if isinstance(part, np.ndarray) and part.ndim:
+            found[1:] |= part[1:] != part[:-1]
+        return part
+
+    for value in values:
+        each_part(value, compare)
+    return found
+
+
 def _product(multiply: Callable[[Any, Any], Plain], a: Value, b: Value) -> Value:
     if isinstance(a, Jet) and isinstance(b, Jet):
         return a.product(b, multiply)
@@ -91,5 +107,15 @@ def _product(multiply: Callable[[Any, Any], Plain], a: Value, b: Value) -> Value
     return each_part(b, lambda part: multiply(a, part))
 
 
-matrix_product = partial(_product, partial(np.einsum, "ikl,kjl->ijl"))
+def _multiply_matrices(a: Array, b: Array) -> Array:
+    if len(a) < _WORTH_BLAS:
+        return np.asarray(np.einsum("ikl,kjl->ijl", a, b))
+    # The result has each lane's matrix in one piece, so a further product copies nothing.
+    product = np.ascontiguousarray(a.transpose(2, 0, 1)) @ np.ascontiguousarray(
+        b.transpose(2, 0, 1)
+    )
+    return product.transpose(1, 2, 0)
+
+
+matrix_product = partial(_product, _multiply_matrices)
 apply_matrix = partial(_product, partial(np.einsum, "ikl,kl->il"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from nmgen.errors import InputError
 from nmgen.evaluate.kinetics.rates import basic_parameters
@@ -13,7 +14,6 @@ from nmgen.syntax.statements import Block, Branch, Command, Pseudo, Statement, V
 
 RUNNING = ("PRED", "PK", "ERROR")
 EVERY_EVENT, BETWEEN_EVENTS, SOME_EVENTS, ONCE = -1, -2, 0, 1  # values of CALLFL
-
 _ANALYSIS = (None, 0, 1, 2)  # values of ICALL, up to the one at which NONMEM estimates
 _USER_ROUTINES = ("PRED", "PK", "ERROR", "MODEL", "MIX", "INFN")
 _KINETIC_PARAMETER = re.compile(
@@ -81,9 +81,10 @@ class Plan:
         self._include(self._last_assignments(self.kinetic_parameters))
         self.blocks = {step.block for step in self.steps}
         self.variables = {step.target.partition("(")[0] for step in self.steps if step.target}
+        self.initializes = any(s.block == "INFN" or s.icall in (0, 1) for s in self.steps)
         self._require_runnable()
 
-    @property
+    @cached_property
     def may_carry(self) -> bool:
         """Whether a record may see what an earlier one set, or its place in the data set."""
         read = {read.key for step in self.steps for read in step.reads if not read.certain}
@@ -91,6 +92,27 @@ class Plan:
         results = {*self.wanted, *self.kinetic_parameters}
         read |= {k for final in finals for k in results & final.keys() if not final[k].certain}
         return any(key.partition("(")[0] in {*self.variables, "NEWIND"} for key in read)
+
+    @cached_property
+    def reads_after_pk(self) -> set[str]:
+        """The keys that the kinetics, $ERROR and the caller read."""
+        reads = {read.key for step in self.steps if step.block != "PK" for read in step.reads}
+        return reads | {*self.wanted, *self.kinetic_parameters}
+
+    @cached_property
+    def pk_alone(self) -> "Plan | None":
+        """The plan for what $PK hands on, if nothing from outside that block flows back into it."""
+        if not self.needs_kinetics or self.initializes:
+            return None
+        names = {key.partition("(")[0] for key in self.reads_after_pk}
+        targets = {step.target for step in self.steps if step.block == "PK" and step.target}
+        keys = sorted(key for key in targets if key.partition("(")[0] in names)
+        if any(key.endswith("(*)") for key in keys):
+            return None
+        plan = Plan(self.model, keys)
+        is_closed = plan.blocks == {"PK"} and not plan.needs_kinetics
+        is_closed &= not any(key.startswith(("TSTATE", "EPS(")) for key in plan.inputs)
+        return plan if is_closed else None
 
     def sources(self, keys: Iterable[str]) -> set[str]:
         """The inputs that some variables are computed from."""

@@ -9,11 +9,12 @@ from scipy.stats import norm
 import nmgen
 from nmgen.estimate.objective import Objective
 from nmgen.estimate.objective_value import ofv
+from nmgen.evaluate.jets import Jet
 from nmgen.evaluate.values import ParameterValues, initial_values
 from nmgen.files.data import read_data
 from nmgen.model.model import Model
 
-from support import EXAMPLES
+from support import EXAMPLES, changed
 
 DATA = pd.DataFrame({"ID": [1, 1, 1, 2, 2], "T": [1, 2, 4, 1, 3], "DV": [7.1, 4.4, 2.9, 5.2, 1.1]})
 OMEGA = np.array([[0.2, 0.05], [0.05, 0.1]])
@@ -139,7 +140,8 @@ def test_an_ofv_that_would_not_be_nonmems_is_refused(method, code, more, message
         ofv(stream(method, code, more), data=DATA)
 
 
-def test_replicates_stack_as_subjects_with_their_own_parameters():
+def test_replicates_stack_as_subjects_with_their_own_parameters(monkeypatch):
+    monkeypatch.setattr("nmgen.estimate.objective._BATCH_NUMBERS", 1_000_000)
     model = Model.load(EXAMPLES / "run1.mod")
     events, values = read_data(model), initial_values(model)
     count, alone = events.subject_count, Objective(model, events)
@@ -154,6 +156,27 @@ def test_replicates_stack_as_subjects_with_their_own_parameters():
     np.testing.assert_allclose(found.ofv[-count:], last.ofv, atol=1e-6)
     np.testing.assert_allclose(found.etas[-count:], last.etas, atol=1e-7)
     np.testing.assert_allclose(stacked(each, found.etas).ofv, found.ofv, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_many_etas_need_no_second_derivatives_and_reach_the_same_modes(count, monkeypatch):
+    terms = "+".join(f"ETA({n})*COS({n}*TIME)" for n in range(3, count + 1))
+    text = changed(
+        (EXAMPLES / "run1.mod").read_text(),
+        ("KA = THETA(3)", f"KA = THETA(3)*EXP({terms})"),
+        ("$SIGMA", f"$OMEGA (0.1)x{count - 2}\n$SIGMA"),
+    )
+    model = Model.load(nmgen.parse(text, EXAMPLES / "run1.mod"))
+    objective = Objective(model, read_data(model).of_subjects(np.arange(20)))
+    with monkeypatch.context() as patch:
+        patch.setattr("nmgen.estimate.search._SMALL_MODEL", 99)
+        exact = objective(initial_values(model))
+    real = Jet.variable
+    monkeypatch.setattr(Jet, "variable", lambda *given: real(*given) if given[2] == 1 else None)
+    found = objective(initial_values(model))
+    assert found.converged.all()
+    np.testing.assert_allclose(found.etas, exact.etas, atol=1e-8)
+    np.testing.assert_allclose(found.ofv, exact.ofv, atol=1e-7)
 
 
 def test_mceta_finds_the_better_of_two_optima():

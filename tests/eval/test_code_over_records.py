@@ -3,6 +3,7 @@ import pytest
 
 import nmgen
 from nmgen.estimate.predictions import predict
+from nmgen.evaluate.kinetics.solver import Kinetics
 
 DATA = pd.DataFrame(
     {"ID": [1, 1, 1, 2, 2], "TIME": [0, 0, 2, 0, 3], "AMT": [9, 0, 0, 0, 4], "W": [1, 2, 3, 2, 1]}
@@ -69,6 +70,34 @@ def test_calling_protocols(pk, error, expected):
     assert column(f"$SUB ADVAN1; $PK; {pk}; K=0; $ERROR; {error}; Y=F+EPS(1)") == expected
 
 
+@pytest.mark.parametrize(
+    ("pk", "error", "expected"),
+    [
+        ("Z=THETA(1)*ID", "X=Z*W", [5, 10, 15, 20, 10]),
+        ("Z=TIME", "X=Z", [0, 0, 2, 0, 3]),
+        ("Z=NEWIND", "X=Z", [0, 2, 2, 1, 2]),
+        ("Z=NDREC+LIREC", "X=Z", [4, 5, 6, 3, 4]),
+        ("Z=A_0FLG", "X=Z", [1, 0, 0, 1, 0]),
+        ("Z=NIREC", "X=Z", [1, 1, 1, 2, 2]),
+        ("Z=Z+1", "X=Z", [1, 2, 3, 4, 5]),
+        ("Z=ID", "Z=Z+W; X=Z", [2, 3, 4, 4, 3]),
+        ("Z=X", "X=Z+W", [1, 3, 6, 8, 9]),
+        ("Z=ID", "X=X+F*Z", [9, 18, 27, 27, 35]),
+        ("Z=TSTATE+ID", "X=Z", [1, 1, 1, 2, 2]),
+    ],
+)
+def test_what_pk_hands_on_when_the_kinetics_are_solved(pk, error, expected):
+    assert column(f"$SUB ADVAN1; $PK; {pk}; K=0; $ERROR; {error}; X=X+0*F") == expected
+
+
+def test_a_sum_in_pk_does_not_solve_the_kinetics_again_and_again(monkeypatch):
+    calls, solve = [], Kinetics.solve
+    monkeypatch.setattr(Kinetics, "solve", lambda *given: calls.append(1) or solve(*given))
+    code = "$SUB ADVAN1; $PK; S1=S1+W; K=0; $ERROR; X=X+F"
+    assert column(code) == pytest.approx([9, 12, 13.5, 13.5, 13.5 + 4 / 9])
+    assert len(calls) == 1
+
+
 def test_pred_is_f_where_error_is_not_called():
     code = "$SUB ADVAN1; $PK; K=0; $ERROR; CALLFL=0; Y=2*F+EPS(1)"
     assert column(code, "PRED") == [9, 18, 18, 0, 4]
@@ -95,6 +124,7 @@ def test_pk_columns_of_an_ode_model():
         ("$PRED; X=FUNCA(W)", "X", "FUNCA"),
         ("$SUB PRED=mine.f90", "ID", "user's PRED"),
         ("$PRED; X=W; IF (W.GT.2) EXIT 1 5", "X", ":3: NONMEM would stop here: an EXIT"),
+        ("$SUB ADVAN1; $PK; K=1; IF (ID.EQ.2) EXIT; $ERROR; X=F", "X", ":4: NONMEM would stop"),
         ("$PRED; X=(W-2)**0.5", "X", ":1: NONMEM would stop"),
         ("$PRED; X=THETA(3)", "X", r"THETA\(3\) has no value"),
         ("$PRED; IF (ICALL.EQ.1) W=2; X=W", "X", "changes the data"),

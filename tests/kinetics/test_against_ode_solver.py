@@ -230,6 +230,14 @@ def test_turning_the_depot_off_discards_its_drug():
     np.testing.assert_allclose(found[1:], [[0, found[1, 1]], [0, found[1, 1] / np.e]])
 
 
+def test_many_compartments_and_regular_doses():
+    rates = {(n, n + 1): 1 + n / 10 for n in range(1, 8)} | {(8, 0): 0.3, (8, 2): 0.2}
+    code = "; ".join(f"K{a}T{b}={rate}*WT" for (a, b), rate in rates.items())
+    model = "ADVAN5\n$MODEL" + "".join(f" COMP=(C{n})" for n in range(1, 9))
+    rows = [dose(0, ADDL=9, II=2), *samples(5, 6, 7), *samples(8, 9, 25, WT=2)]
+    check(model, code, [rows], Reference(lambda wt: {k: x * wt for k, x in rates.items()}, 8))
+
+
 def test_tiny_amounts_keep_their_relative_accuracy():
     found = computed(
         f"ADVAN5{GENERAL}", "K12=2; K23=2; K34=2; K40=2", [[dose(0), *samples(1e-4, 90)]], 4

@@ -9,7 +9,7 @@ import numpy as np
 
 from nmgen.evaluate.functions import exp
 from nmgen.evaluate.jets import Array, Jet, Value, plain, where
-from nmgen.evaluate.lanes import assemble, joined, matrix_product, take
+from nmgen.evaluate.lanes import assemble, changes, joined, matrix_product, take
 
 # The entries that are not 0, by (to, from).
 Matrix = dict[tuple[int, int], Value]
@@ -54,13 +54,18 @@ def _mean_decay(argument: Value) -> Value:
 
 
 def _by_squaring(matrix: Matrix, size: int, lanes: int) -> Value:
-    """Halve each lane's step until a short series is exact, and square the result back up."""
+    """Halve each lane's step until a short series is exact, and square the result back up.
+
+    A run of equal lanes, as regular doses or samples give, is computed once.
+    """
     fastest = np.zeros(lanes)
     for (to, source), rate in matrix.items():
         fastest = np.fmax(fastest, np.abs(plain(rate))) if to == source else fastest
     halvings = np.ceil(np.log2(fastest / _SMALL_STEP)).clip(0, _MOST_HALVINGS)
-    order = np.argsort(halvings.astype(np.uint8), kind="stable")
-    batches = np.array_split(order, 1 + lanes * size * size // _BATCH_ENTRIES)
+    is_new = changes(matrix.values(), lanes)
+    distinct = np.flatnonzero(is_new)
+    ranks = np.argsort(halvings[distinct].astype(np.uint8), kind="stable")
+    batches = np.array_split(distinct[ranks], 1 + len(ranks) * size * size // _BATCH_ENTRIES)
     batches = [batch for batch in batches if len(batch)]
     results = []
     for batch in batches:
@@ -71,8 +76,7 @@ def _by_squaring(matrix: Matrix, size: int, lanes: int) -> Value:
             squared = matrix_product(result, result)
             result = squared if done < counts[0] else where(done < counts, squared, result)
         results.append(result)
-    place = np.empty_like(order)
-    place[order] = np.arange(lanes)
+    place = np.argsort(ranks)[np.cumsum(is_new) - 1]
     return take(joined(results, [(size, size, len(batch)) for batch in batches]), place)
 
 
