@@ -24,6 +24,8 @@ _LONGEST_STEP = 2.0  # in standard deviations of the prior
 _NEAR, _GOOD_ENOUGH, _LOST_IN_ROUNDING, _DONE = 1.0, 1e-5, 1e-6, 1e-16
 _DONE_AT_A_NODE = 1e-11  # of a quadrature, whose own error is greater
 _SHORTEST_SHARE = 1e-7  # of a full step
+# Steps that may fail close to the optimum before rounding is taken for the cause, by order.
+_CLOSE_TRIES = {1: 4, 2: 1}
 _SMALL_MODEL = 5  # ETAs and compartments, up to which second derivatives save more than they cost
 _WORTH_NARROWING = 3_000  # records
 
@@ -118,12 +120,13 @@ def _root(omega: Array, first: int | None) -> Array:
 def find_modes(posterior: Posterior, start: Array) -> Point:
     """The optimum that each subject reaches from its starting z."""
     point = posterior.at(start.copy())
-    _descend(posterior, point, np.ones(len(start)), _MOST_STEPS)
+    tries = np.full(len(start), _CLOSE_TRIES[posterior.order])
+    _descend(posterior, point, np.ones(len(start)), tries, _MOST_STEPS)
     return point
 
 
-def _descend(posterior: Posterior, point: Point, share: Array, steps: int) -> None:
-    """Move `point` to the optima. `share` is how much of its next step each subject tries."""
+def _descend(posterior: Posterior, point: Point, share: Array, tries: Index, steps: int) -> None:
+    """Move `point` to the optima. `share` is how much of its next step each subject takes."""
     events = posterior.likelihood.events
     least_fall = _DONE if posterior.likelihood.held is None else _DONE_AT_A_NODE
     for done in range(steps):
@@ -134,7 +137,13 @@ def _descend(posterior: Posterior, point: Point, share: Array, steps: int) -> No
         if active.mean() < 1 / 3 and events.size > _WORTH_NARROWING:
             subjects = np.flatnonzero(active)
             rest = point.of_subjects(subjects)
-            _descend(posterior.of_subjects(subjects), rest, share[subjects], steps - done)
+            _descend(
+                posterior.of_subjects(subjects),
+                rest,
+                share[subjects],
+                tries[subjects],
+                steps - done,
+            )
             point.update(subjects, rest)
             return
         length = share * np.minimum(1.0, _LONGEST_STEP / np.linalg.norm(step, axis=1))
@@ -147,8 +156,8 @@ def _descend(posterior: Posterior, point: Point, share: Array, steps: int) -> No
         if posterior.order == 1:
             _learn_hessian(point, trial, active & (fall < _NEAR))
         point.take_over(is_better, trial)
-        is_done = is_close & (posterior.order == 2)  # an exact step has failed, so none is left
-        share = np.where(is_better, np.minimum(1.0, 2 * share), share / 4 * ~is_done)
+        tries = tries - (is_close & ~is_better)
+        share = np.where(is_better, np.minimum(1.0, 2 * share), share / 4) * (tries > 0)
 
 
 def _learn_hessian(point: Point, trial: Point, learns: Flags) -> None:
