@@ -131,6 +131,23 @@ def test_a_syntax_error_does_not_hide_an_undefined_name():
     assert found == [("error", "syntax"), ("error", "undefined-name")]
 
 
+def test_no_fix_writes_a_name_that_is_assigned_further_down():
+    def fix(code):
+        (found,) = lint(changed(PLAIN, (CL, code)), select="undefined-name")
+        assert "did you mean SIZE?" in found.message
+        return found.fix
+
+    assert fix(f"SIZE = WT\n{CL}*SIZF").title == "write SIZE"
+    assert fix(f"{CL}*SIZF\nSIZE = WT") is None
+
+
+@pytest.mark.parametrize(("sign", "expected"), [("-", []), ("", ["unbalanced-transfer"])])
+def test_a_flow_with_a_name_must_leave_its_source(sign, expected):
+    des = f"$DES\nOUT = CL*A(1)/(V+A(1))\nDADT(1) = {sign}OUT\nDADT(2) = OUT\n$ERROR"
+    model = ("ADVAN1 TRANS2", "ADVAN13 TOL=6\n$MODEL COMP=CENTRAL COMP=URINE")
+    assert [rule for _, rule in faults(model, ("$ERROR", des))] == expected
+
+
 def test_the_examples_are_clean():
     assert lint(EXAMPLES) == []
 

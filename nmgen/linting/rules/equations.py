@@ -63,10 +63,28 @@ def _linear_products(value: Expression) -> list[tuple[Expression, int, int, _Fac
     return found
 
 
+def _equations(a: Analysis) -> Iterator[tuple[int, Step]]:
+    for step in a.assignments:
+        if step.block == "DES" and (equation := index_of(step.target or "", "DADT")):
+            yield equation, step
+
+
+def _gained_twice(a: Analysis) -> Iterator[tuple[int, Term]]:
+    """Each flow, of any form, that one amount drives and that is added there and elsewhere too."""
+    gains: dict[str, dict[int, Term]] = {}
+    for equation, step in _equations(a):
+        for term, sign in value_of(step).addends():
+            if sign > 0:
+                gains.setdefault(term.text.replace(" ", ""), {})[equation] = term
+    for terms in (terms for terms in gains.values() if len(terms) > 1):
+        for equation, term in terms.items():
+            if a.sources.keys(a.sources.of(term) & a.sources.predictions) == [f"A({equation})"]:
+                yield equation, term
+
+
 def _transfers(a: Analysis) -> Iterator[_Transfer]:
-    for step in (step for step in a.assignments if step.block == "DES"):
-        equation = index_of(step.target or "", "DADT") or 0
-        for node, sign, source, others in _linear_products(value_of(step).node) if equation else ():
+    for equation, step in _equations(a):
+        for node, sign, source, others in _linear_products(value_of(step).node):
             factors = [(Term(step, factor), power) for factor, power in others]
             if all(f.key and not a.sources.of(f) & a.sources.predictions for f, _ in factors):
                 rate = frozenset((factor.key, power) for factor, power in factors)
@@ -103,7 +121,7 @@ def missing_equation(a: Analysis) -> Findings:
 
 @rule("warning", unless=(*BROKEN, "unknown-compartment", "overwritten-before-read"))
 def unbalanced_transfer(a: Analysis) -> Findings:
-    """A first-order transfer has the wrong sign, or drains the wrong compartment.
+    """A transfer has the wrong sign, or drains the wrong compartment.
 
     Drug is made or lost on the way. `K*A(n)` is subtracted in `DADT(n)`, and added where it goes.
 
@@ -139,6 +157,9 @@ def unbalanced_transfer(a: Analysis) -> Findings:
             message = f"this rate takes from A({unreceived[rate]}), but here it has A({source})"
         else:
             continue
+        faults.setdefault(term.step, a.finding(term, message))
+    for equation, term in _gained_twice(a):
+        message = f"this flows out of A({equation}), but is added to it"
         faults.setdefault(term.step, a.finding(term, message))
     yield from faults.values()
 

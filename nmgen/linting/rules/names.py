@@ -16,6 +16,7 @@ from nmgen.linting.definitions import (
 )
 from nmgen.linting.registry import BROKEN, LOST_RECORD, UNREADABLE, Findings, rule
 from nmgen.linting.terms import Term, target_of
+from nmgen.model.flow import Step
 from nmgen.model.names import (
     FUNCTION_SYNONYMS,
     FUNCTIONS,
@@ -83,9 +84,18 @@ def undefined_name(a: Analysis) -> Findings:
         elif guess:
             message += f"; did you mean {guess}?"
         span = Span(term.span.start, term.span.start + len(name))
-        fix = rewrite(span, guess) if guess and guess in message and a.is_plain(term) else None
+        can_fix = guess and guess in message and a.is_plain(term) and _can_read(a, term.step, guess)
+        fix = rewrite(span, guess) if guess and can_fix else None
         is_unsure = has_more_names or name in _FORTRAN_FUNCTIONS.split() or _has_verbatim(a, term)
         yield a.finding(term, message, fix, "warning" if is_unsure else "error")
+
+
+def _can_read(a: Analysis, step: Step, name: str) -> bool:
+    """False for a variable that is assigned only further down, or in a block out of sight."""
+    if name not in a.flow.assignments:
+        return True
+    is_above = a.flow.positions[a.flow.assignments[name][0]] < a.flow.positions[step]
+    return is_above and not _is_hidden_from(a, name, step.block)
 
 
 def _has_verbatim(a: Analysis, term: Term) -> bool:
