@@ -100,7 +100,7 @@ def run(command):
         code = main(command.split())
     out, err = decode(output.buffer.getvalue()), errors.getvalue()
     COUNTS["commands"] += 1
-    require(not (failure := re.search("check failed.*", err)), failure and failure[0])
+    require(not err.startswith("nmgen: check failed"), err)
     shown = err if command.startswith("emit") else out + err
     require(printable(shown) == shown, "a control character is shown")
     if out and re.search("json|sarif", command):

@@ -40,7 +40,8 @@ def rewrite_thetas(draft: Draft, numbers: dict[int, int], revise: Revise) -> Non
                 continue
             if len(read_thetas(problem)) < len(numbers):
                 message = "with the ;Sim_start sections flipped, this problem has fewer THETAs"
-                raise draft.refusal(Reason.NO_SAFE_PLACE, message, problem.records[0].name_span)
+                first = (problem.records or draft.stream.records)[0]
+                raise draft.refusal(Reason.NO_SAFE_PLACE, message, first.name_span)
             rewriter = _Rewriter(draft, problem, view.stream.text, numbers)
             for span, text in rewriter.edits(revise).items():
                 is_split = "\n" in text and draft.simulation_section(span.start)
@@ -75,7 +76,7 @@ class _Rewriter:
 
     def _entry(self, theta: Theta, copy: int) -> Entry:
         item = theta.item
-        written = item.span.of(self._text)
+        written = re.sub(" +\n", "\n", item.span.of(self._text))  # a CR is a blank here
         label, value = re.findall(r"(?s)^(?:(\w+) *=)? *(.*)", written)[0]
         if item.count > 1 and item.bracket:
             tail = self._text[item.bracket.end : item.span.end]
@@ -112,7 +113,8 @@ class _Rewriter:
         """Where NAMES(...) labels a record that changes, each value takes its own label."""
         edits: dict[Span, str] = {}
         for record in self._problem.find("THETA", ThetaRecord):
-            terms = parse_terms(record.body.of(self._text))
+            # Once PsN has flipped its sections, a record may be unreadable.
+            terms = [] if record.errors else parse_terms(record.body.of(self._text))
             lists = [t.span.shifted(record.body.start) for t in terms if t.keyword[:3] == "NAM"]
             inside = {t.index for t in self._all if t.item in record.items} if lists else set()
             if inside & changed:

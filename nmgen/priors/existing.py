@@ -79,7 +79,7 @@ def _require_plain_nwpri(draft: Draft) -> None:
     elif len(layout.studies) > 1:
         cause = "with NPEXP above 1, a new prior would have to stand in each study"
     elif not is_complete(layout.studies[0]):
-        cause = "a prior value is missing, or a prior variance is not positive"
+        cause = "a prior value is missing or infinite, or a prior variance is not positive"
     elif layout.is_named and len(model.parameters.all_thetas) > len(model.thetas):
         cause = "the priors are partly named and partly positional"
     else:
@@ -171,5 +171,6 @@ def _flat(draft: Draft, name: str, block: VarianceBlock) -> Wishart:
     place = f"{name}({block.first},{block.first})"
     if not block.fixed:
         draft.remark(f"the block at {place} comes before one with a prior, and gets a flat one")
-    matrix = np.array(block.matrix()) if block.has_values else np.eye(block.size)
+    is_usable = block.has_values and np.isfinite(block.matrix()).all()
+    matrix = np.array(block.matrix()) if is_usable else np.eye(block.size)
     return Wishart(matrix, -block.size - 1, f"flat, so no prior on the block at {place}")

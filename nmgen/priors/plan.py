@@ -22,7 +22,7 @@ def written(value: float) -> str:
 
 def is_positive_definite(matrix: Array) -> bool:
     """With a margin, so that it still is once it is written with ten digits."""
-    if not np.all(np.diag(matrix) > 0):
+    if not (np.isfinite(matrix).all() and np.all(np.diag(matrix) > 0)):
         return False
     deviations = np.sqrt(np.diag(matrix))
     return bool(np.linalg.eigvalsh(matrix / np.outer(deviations, deviations))[0] > 1e-8)

@@ -76,10 +76,16 @@ def correlations(study: Study) -> dict[frozenset[int], float]:
 
 
 def is_complete(study: Study) -> bool:
-    """Whether every prior has its numbers."""
-    return all(p.mean is not None and (p.variance or 0) > 0 for p in study.thetas) and all(
-        block.has_values and degrees and degrees.init is not None
-        for block, degrees in study.omega + study.sigma
+    """Whether every prior has its numbers, and they are finite."""
+    wisharts = study.omega + study.sigma
+    blocks = [*study.covariance, *(block for block, _ in wisharts)]
+    numbers = [prior.mean for prior in study.thetas]
+    numbers += [degrees.init if degrees else None for _, degrees in wisharts]
+    numbers += [x for block in blocks if block.has_values for row in block.matrix() for x in row]
+    return (
+        all(block.has_values for block in blocks)
+        and all(x is not None and math.isfinite(x) for x in numbers)
+        and all((prior.variance or 0) > 0 for prior in study.thetas)
     )
 
 
@@ -118,7 +124,7 @@ def read_priors(stream: StreamOrPath, level: float = 0.95) -> StreamPriors:
     problem, layout = next((pair for pair in stated if not pair[1].faults), stated[0])
     if layout.faults or not all(map(is_complete, layout.studies)):
         missing = (
-            "a prior value is missing, or a variance is not positive",
+            "a prior value is missing or infinite, or a variance is not positive",
             layout.record.name_span,
         )
         message, span = layout.faults[0] if layout.faults else missing

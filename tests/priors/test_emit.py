@@ -50,7 +50,7 @@ def test_the_whole_edit():
 
 
 def test_windows_line_ends_and_odd_bytes_stay():
-    text = changed(PLAIN, ("; TVCL", "; TVCL\t\udcb5g")).replace("\n", "\r\n")
+    text = changed(PLAIN, ("3) ; TVCL", "\n3) ; TVCL\t\udcb5g")).replace("\n", "\r\n")
     assert emit(text, V).text == emit(text.replace("\r", ""), V).text.replace("\n", "\r\n")
     assert b"; TVCL\t\xb5g\r\n" in bytes(emit(text, V))
 
@@ -202,6 +202,11 @@ def test_psns_simulation_model_follows():
     assert text.index("$PRIOR NWPRI PLEV=0.999") < text.rindex(";Sim_start")
 
 
+def test_a_theta_record_that_psn_would_break_is_passed_over():
+    text = changed(PLAIN, ("S1 = V", "X = 1\n;Sim_start\nX = 2\n;$THETA 1\n;Sim_end\nS1 = V"))
+    assert "V = EXP(THETA(1))" in emit(text, V).text
+
+
 def test_a_later_problem_follows():
     later = "$PROBLEM Again\n$THETA 5 FIX 1 FIX\n$OMEGA 0.1 0.1\n$SIGMA 1\n$SIMULATION (1)\n"
     model = model_of(emit(PLAIN + later, V).text)
@@ -235,6 +240,22 @@ def test_earlier_blocks_get_a_flat_prior_and_same_is_mirrored():
     text = changed(PLAIN, ("0.09 0.04", "0.09\n$OMEGA BLOCK(1) 0.04\n$OMEGA BLOCK(1) SAME"))
     found = numbers(emit(text, prior(omega=3, df=9)).text)[1]
     assert found == [([[0.09]], -2), ([[0.04]], 9), ([[0.04]], 9)]
+
+
+@pytest.mark.parametrize("value", ["3.5 FIX", "0.25 FIX", "0.1 FIX", "10 FIX"])
+def test_an_infinite_prior_value_is_refused(value):
+    text = changed(NAMED, (value, "INF FIX"))
+    with pytest.raises(nmgen.Refusal, match="infinite"):
+        emit(text, prior(sigma=1, df=9))
+    with pytest.raises(nmgen.InputError, match="infinite"):
+        read_priors(nmgen.parse(text))
+
+
+def test_an_infinite_variance_gives_no_prior_its_value():
+    text = changed(PLAIN, ("0.09", "INF"))
+    assert numbers(emit(text, prior(omega=2, df=9)).text)[1][0] == ([[1]], -2)
+    with pytest.raises(nmgen.InputError, match="not positive definite"):
+        emit(text, prior(omega=1, df=9))
 
 
 def test_joint_priors():
@@ -398,6 +419,7 @@ def test_a_theta_is_not_named_after_a_function_of_it():
         (("(0,3)", "(1,1)"), "strictly between its bounds"),
         (("$THETA (0,25) ; TVV", ";Sim_start\n$THETA (0,25)\n;Sim_end"), "fewer THETAs"),
         (("$THETA (0,3)", ";Sim_start\n$THETA (0,3)"), "fewer THETAs"),
+        (("$PROBLEM", ";Sim_start\n$PROBLEM"), "fewer THETAs"),
     ],
 )
 def test_thetas_that_cannot_be_rewritten(change, words):
