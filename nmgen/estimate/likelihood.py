@@ -201,7 +201,7 @@ class Likelihood:
 
         def reject(faulty: Mask, cause: str) -> None:
             for record in self._records[np.broadcast_to(faulty, len(self._records))][:1]:
-                raise InputError(f"{self.events.place(record)}: {cause}")
+                raise self.events.failure(record, cause)
 
         y, is_normal = plain(seen.y), np.equal(seen.y_is, PREDICTION)
         reject(~np.isfinite(y), "Y is not a finite number at this observation")

@@ -125,8 +125,8 @@ class _Columns:
             found[key] = _residuals(events, values) if "RES" in key else values["Y"]
         for key, values_of_key in found.items():
             if len(broken := np.flatnonzero(~np.isfinite(values_of_key))):
-                place = events.place(broken[0])
-                sources.warn(f"{key} is not finite on {len(broken)} records, the first at {place}")
+                cause = f"{key} is not finite on {len(broken)} records, of which this is the first"
+                sources.warn(str(events.failure(broken[0], cause)))
         return found
 
     def _run(

@@ -45,7 +45,8 @@ class Outcome(NamedTuple):
 
     def require_success(self, events: Events) -> None:
         for records, cause in self.failures:
-            events.reject(np.broadcast_to(records, events.size), f"NONMEM would stop here: {cause}")
+            for record in np.flatnonzero(np.broadcast_to(records, events.size))[:1]:
+                raise events.failure(record, f"NONMEM would stop here: {cause}")
 
 
 class Engine:

@@ -31,7 +31,8 @@ def expand(counts: Index) -> tuple[Index, Index]:
 class Events:
     """Data items by label, each with a value for every record.
 
-    A subject is a run of records with one ID. `name` and `lines` place a record in messages.
+    A subject is a run of records with one ID. `name` and `lines` place a record in messages,
+    and `empty` has the lines on which each covariate had no value.
     With PREDPP, EVID and MDV are derived if they are not given.
     """
 
@@ -42,9 +43,11 @@ class Events:
         name: str = "<data>",
         lines: Index | None = None,
         is_first: Flags | None = None,
+        empty: Mapping[str, Index] | None = None,
     ) -> None:
         self.model = model
         self.name = name
+        self._empty = empty or {}
         self.notes: list[str] = []
         self.items = {label: np.asarray(values, np.float64) for label, values in items.items()}
         for label, values in list(self.items.items()):
@@ -93,6 +96,13 @@ class Events:
         if faulty.any():
             raise InputError(f"{self.place(int(faulty.argmax()))}: {cause}")
 
+    def failure(self, record: int, cause: str) -> InputError:
+        """The error for a record at which the code fails. An empty covariate may be why."""
+        for label, lines in self._empty.items():
+            if self.lines[record] in lines:
+                cause += f"; {label} is empty here, and is read as {self.items[label][record]:g}"
+        return InputError(f"{self.place(record)}: {cause}")
+
     def with_items(self, changes: Mapping[str, Plain]) -> "Events":
         """The same records with other values of some items, such as a simulated DV."""
         model = self.model
@@ -100,7 +110,8 @@ class Events:
         replaced = {label for column in known for label in column.labels}
         items = {label: values for label, values in self.items.items() if label not in replaced}
         items |= {label: np.broadcast_to(values, self.size) for label, values in changes.items()}
-        return Events(model, items, self.name, self.lines, self.is_first)
+        empty = {label: lines for label, lines in self._empty.items() if label not in replaced}
+        return Events(model, items, self.name, self.lines, self.is_first, empty)
 
     def of_subjects(self, subjects: Index) -> "Events":
         """The records of these subjects. One that is named several times is replicated."""
@@ -120,4 +131,4 @@ class Events:
     def of_records(self, records: Index, is_first: Flags) -> "Events":
         """These records. `is_first` marks those that start a subject."""
         items = {label: values[records] for label, values in self.items.items()}
-        return Events(self.model, items, self.name, self.lines[records], is_first)
+        return Events(self.model, items, self.name, self.lines[records], is_first, self._empty)

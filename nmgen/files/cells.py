@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nmgen.errors import InputError
+from nmgen.evaluate.events import Flags, Index
+from nmgen.evaluate.jets import Array
 from nmgen.files.data_options import DataOptions
 from nmgen.files.text import parse_number, read_lines
 from nmgen.model.columns import Column
@@ -20,6 +23,11 @@ from nmgen.syntax.source import encode, upper
 
 _NULLS = ("", ".")
 _BLANKS = re.compile(" +")
+_HEADINGS = 5  # the first rows, among which one of words is taken for a heading
+_MUST_BE_COMMENT = (
+    "a title, a header or a row of units must be deleted, or be a comment; "
+    "IGNORE=@ skips rows that start in a letter or #"
+)
 
 
 def _with_commas(row: str) -> str:
@@ -68,25 +76,36 @@ class Cells:
     def text(self, column: Column) -> NDArray[Any]:
         return self._read(usecols=[column.position], dtype=object, na_filter=False).to_numpy()[:, 0]
 
-    def is_null(self, column: Column, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def is_null(self, column: Column, rows: Index) -> Flags:
         return np.asarray(self._parsed[column.position].isna().to_numpy()[rows])
 
-    def has_colon(self, column: Column, rows: NDArray[np.intp]) -> bool:
+    def has_colon(self, column: Column, rows: Index) -> bool:
         return b":" in self._csv and any(":" in text for text in self.text(column)[rows])
 
-    def numbers(self, column: Column, rows: NDArray[np.intp], null: float) -> NDArray[np.float64]:
+    def numbers(self, column: Column, rows: Index, null: float) -> Array:
         """A column's values in some rows. Text there is an error."""
         parsed = self._parsed[column.position].to_numpy()
         if parsed.dtype.kind in "if" and not np.isinf(parsed).any():
             return np.nan_to_num(parsed[rows].astype(np.float64), nan=null)
+
+        def number(text: str) -> float:
+            value = null if text in _NULLS else 0.0 if text in ("+", "-") else parse_number(text)
+            if value is None or not np.isfinite(value):
+                row = int(rows[np.argmax(self.text(column)[rows] == text)])
+                raise ValueError(self._why_no_number(text, row))
+            return value
+
+        return self.converted(column, rows, number)
+
+    def converted(self, column: Column, rows: Index, convert: Callable[[str], float]) -> Array:
+        """`convert` sees each different text once. Its ValueError is an error at the first cell."""
         codes, texts = pd.factorize(self.text(column)[rows])
         values = np.empty(len(texts))
         for code, text in enumerate(texts):
-            value = null if text in _NULLS else 0.0 if text in ("+", "-") else parse_number(text)
-            if value is None or not np.isfinite(value):
-                row = int(rows[np.argmax(codes == code)])
-                raise self.error(row, self._why_no_number(text, row), column)
-            values[code] = value
+            try:
+                values[code] = convert(text)
+            except ValueError as error:
+                raise self.error(int(rows[np.argmax(codes == code)]), str(error), column) from None
         return values[codes]
 
     @cached_property
@@ -124,13 +143,21 @@ class Cells:
                 cause += ', or skip a quoted header with IGNORE=" in $DATA'
         elif upper(text) in ("NA", "NAN", "N/A", "#N/A", "NULL", "NONE"):
             cause = "write a missing value as '.', which is read as 0, or IGNORE the row"
-        elif row == 0 and parse_number(self._rows[0].partition(",")[0] or "0") is None:
-            cause = (
-                "a title or a header must be a comment; IGNORE=@ skips rows that start in a letter"
-            )
+        elif self._is_heading(row):
+            cause = _MUST_BE_COMMENT
         else:
             cause = "correct it, or if the column is meant to hold text, DROP it in $INPUT"
         return f"'{text[:40]}' is not a number: {cause}"
+
+    def _is_heading(self, row: int) -> bool:
+        """Whether an early row is a short one that starts in a word, or has no number at all."""
+        if row >= _HEADINGS or re.search("[;\"']", self._rows[row]):
+            return False
+        is_short = self.widths[row] < len(self._columns)
+        if is_short and self._rows[row][:1].isalpha() and not self._columns[0].dropped:
+            return True
+        cells = [cell for cell in self._rows[row].split(",") if cell not in _NULLS]
+        return bool(cells) and all(parse_number(cell.replace(":", "")) is None for cell in cells)
 
     # What NM-TRAN would take without complaint, and misread
 
@@ -144,13 +171,15 @@ class Cells:
         ]
         return headers[-1] if headers else []
 
-    def require_aligned(self, rows: NDArray[np.intp]) -> None:
+    def require_aligned(self, rows: Index) -> None:
         """Refuse rows whose values would not land in the columns that they were meant for."""
         self._require_header_order()
         usual = Counter(self.widths.tolist()).most_common(1)[0][0]
         widest = max(len(self._header) or usual, len(self._columns))
         for row in rows.tolist():
             written, cells = self._written[row], self._rows[row]
+            if self._is_heading(row):
+                raise self.error(row, f"this row is not data; {_MUST_BE_COMMENT}")
             if not cells.strip(",.-"):
                 hint = "delete it" if cells else "delete this blank line, or give BLANKOK in $DATA"
                 raise self.error(row, f"this row is empty; {hint}")

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from nmgen.errors import InputError
-from nmgen.evaluate.events import Events, Index, run_starts
+from nmgen.evaluate.events import Events, Flags, Index, run_starts
 from nmgen.evaluate.jets import Array
 from nmgen.evaluate.plan import refusal
 from nmgen.files import clock
@@ -45,7 +44,7 @@ def read_data(model: Model, source: Path | pd.DataFrame | None = None) -> Events
 
 
 def _filtered(
-    options: DataOptions, rows: Index, holds: Callable[[Condition, Index], NDArray[np.bool_]]
+    options: DataOptions, rows: Index, holds: Callable[[Condition, Index], Flags]
 ) -> Index:
     """The rows that IGNORE or ACCEPT keeps. A row that one condition matches meets no later one."""
     unmatched = rows
@@ -74,7 +73,10 @@ class _FileReader:
         for column in sorted(kept, key=lambda column: column.role == "TIME"):  # TIME needs ID
             values = self._values(column, rows, items)
             items.update(dict.fromkeys(column.labels, values))
-        events = Events(model, items, cells.name, cells.lines[rows])
+        lines = cells.lines[rows]
+        covariates = [c for c in kept if not c.role and model.flow.uses.keys() & c.labels]
+        empty = {column.labels[0]: lines[cells.is_null(column, rows)] for column in covariates}
+        events = Events(model, items, cells.name, lines, empty=empty)
         events.notes += self._gaps(kept, rows)
         return events
 
@@ -104,7 +106,7 @@ class _FileReader:
         values = self._cells.text(self._labelled[label])
         return rows[np.logical_and.accumulate(values == values[0])]
 
-    def _holds(self, condition: Condition, rows: Index) -> NDArray[np.bool_]:
+    def _holds(self, condition: Condition, rows: Index) -> Flags:
         if condition.label not in self._labelled:
             raise refusal(self._model, condition.label_span, f"$INPUT has no {condition.label}")
         column, compare = self._labelled[condition.label], COMPARE[condition.operator]
@@ -120,7 +122,7 @@ class _FileReader:
         if role == "TIME" and (is_clock or date):
             values = self._elapsed(column, date, rows, earlier)
         elif is_clock:
-            values = np.round(self._converted(column, rows, clock.hours), 2)
+            values = np.round(self._cells.converted(column, rows, clock.hours), 2)
         else:
             values = self._cells.numbers(column, rows, self._null)
         if translation := self._options.translations.get(role):
@@ -131,10 +133,10 @@ class _FileReader:
         self, time: Column, date: str | None, rows: Index, items: dict[str, Array]
     ) -> Array:
         """Hours since the subject's first record, or since the last reset."""
-        hours = self._converted(time, rows, clock.hours)
+        hours = self._cells.converted(time, rows, clock.hours)
         if date:
             last20 = self._options.last20
-            days = self._converted(
+            days = self._cells.converted(
                 self._labelled[date], rows, lambda t: clock.days(t, date, last20)
             )
         else:
@@ -143,17 +145,6 @@ class _FileReader:
         origin = np.flatnonzero(starts)[np.cumsum(starts) - 1]
         elapsed: Array = 24 * (days - days[origin]) + (hours - hours[origin])
         return np.round(elapsed, 2)
-
-    def _converted(self, column: Column, rows: Index, convert: Callable[[str], float]) -> Array:
-        codes, texts = pd.factorize(self._cells.text(column)[rows])
-        values = np.empty(len(texts))
-        for code, text in enumerate(texts):
-            try:
-                values[code] = convert(text)
-            except ValueError as error:
-                row = int(rows[np.argmax(codes == code)])
-                raise self._cells.error(row, str(error), column) from None
-        return values[codes]
 
 
 def _from_frame(model: Model, options: DataOptions, frame: pd.DataFrame) -> Events:
@@ -167,7 +158,7 @@ def _from_frame(model: Model, options: DataOptions, frame: pd.DataFrame) -> Even
         for label in column.labels
     }
 
-    def holds(condition: Condition, rows: Index) -> NDArray[np.bool_]:
+    def holds(condition: Condition, rows: Index) -> Flags:
         if condition.label not in given:
             return np.full(len(rows), condition.accepts)
         values, number = given[condition.label].iloc[rows], parse_number(condition.value)

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from nmgen.errors import InputError
-from nmgen.files.tables import Table, last_step
+from nmgen.files.tables import last_step
 from nmgen.model.model import Model
 from nmgen.model.parameters import RandomEffect
 
@@ -15,6 +16,7 @@ Matrix = list[list[float]]
 
 _FINAL = -1_000_000_000
 _STANDARD_ERRORS = -1_000_000_001
+_FIXED_FLAGS = -1_000_000_006
 _TERMINATION = -1_000_000_007
 _NO_STANDARD_ERROR = 1e10
 _PRINTED = 1e-4  # a relative difference that rounding in the file can explain
@@ -31,6 +33,8 @@ class Estimates(NamedTuple):
     standard_errors: dict[str, float]  # by column, such as "THETA1"; only those that exist
     termination: int | None  # 0 if the step succeeded; None if the file does not say
     steps: int  # the number of this step; 0 if the file has no title
+    objective_name: str  # the last column, such as SAEMOBJ
+    free: int | None  # how many parameters were estimated, if the file says
 
 
 def read_estimates(path: Path, model: Model | None = None) -> Estimates:
@@ -39,6 +43,9 @@ def read_estimates(path: Path, model: Model | None = None) -> Estimates:
     rows = {row[0]: dict(zip(table.names[1:], row[1:], strict=True)) for row in table.rows}
     if _FINAL not in rows:
         raise InputError(f"{path} has no final estimates: it is cut short, or the run did not end")
+    if any(a[0] == b[0] == _FINAL for a, b in pairwise(table.rows)):
+        cause = "a spreadsheet may have rounded its ITERATION column; use NONMEM's own file"
+        raise InputError(f"{path} has several rows of final estimates: {cause}")
     final = rows[_FINAL]
     *parameters, objective = table.names[1:] or [""]
     count = sum(bool(re.fullmatch("THETA[0-9]+", name)) for name in parameters)
@@ -46,7 +53,8 @@ def read_estimates(path: Path, model: Model | None = None) -> Estimates:
         raise InputError(f"{path} is not an .ext file: its last column is not OBJ")
     if broken := [name for name in parameters if not math.isfinite(final[name])]:
         raise InputError(f"{path}: the run failed, for its {broken[0]} is {final[broken[0]]}")
-    errors = rows.get(_STANDARD_ERRORS, {})
+    errors, flags = rows.get(_STANDARD_ERRORS, {}), rows.get(_FIXED_FLAGS)
+    ending = rows[_TERMINATION][table.names[1]] if _TERMINATION in rows else math.nan
     try:
         estimates = Estimates(
             [final[f"THETA{index}"] for index in range(1, count + 1)],
@@ -59,17 +67,19 @@ def read_estimates(path: Path, model: Model | None = None) -> Estimates:
                 for name in parameters
                 if 0 < errors.get(name, 0) < _NO_STANDARD_ERROR
             },
-            int(rows[_TERMINATION][table.names[1]]) if _TERMINATION in rows else None,
+            int(ending) if math.isfinite(ending) else None,
             table.number,
+            objective,
+            sum(not flags[name] for name in parameters) if flags else None,
         )
     except KeyError as error:
         raise InputError(f"{path} has no column {error.args[0]}") from None
-    return estimates if model is None else _matched(estimates, model, path)
+    return estimates if model is None else matched(estimates, model, path)
 
 
 def read_covariance(path: Path) -> dict[str, dict[str, float]]:
     """The matrix of a .cov, .cor or .coi file, by names such as "THETA1" and "OMEGA(2,1)"."""
-    table: Table = last_step(path, "NAME", "a .cov")
+    table = last_step(path, "NAME", "a .cov")
     names = table.names[1:]
     if table.row_names != names:
         raise InputError(f"{path} is cut short: it has {len(table.rows)} of {len(names)} rows")
@@ -83,7 +93,8 @@ def _matrix(values: dict[str, float], name: str) -> Matrix:
     return [[values[f"{name}({max(i, j)},{min(i, j)})"] for j in indices] for i in indices]
 
 
-def _matched(estimates: Estimates, model: Model, path: Path) -> Estimates:
+def matched(estimates: Estimates, model: Model, path: Path) -> Estimates:
+    """The estimates from `path` as a model's. Those of another model are refused."""
     parameters = model.parameters
     # NONMEM writes one column of zeros for a matrix that the model does not have.
     if not model.etas and estimates.omega == [[0]]:

@@ -15,15 +15,13 @@ _PRINTED = 1e-4  # long IDs are rounded in some formats
 class Individuals(NamedTuple):
     """The last estimation step of a run's first problem, with a row for each subject."""
 
-    ids: Array
     values: Array  # a column for each ETA
     has_mu: bool  # the values are PHI = MU + ETA
-    objective: Array  # each subject's share of the OFV
     method: str
 
 
-def read_individuals(path: Path, ids: Array, eta_count: int) -> Individuals:
-    """The contents of a .phi file, which must be for these subjects and this many ETAs."""
+def read_individuals(path: Path, ids: Array | None, eta_count: int) -> Individuals:
+    """The contents of a .phi file, which must be for this many ETAs, and any subjects given."""
     table = last_step(path, "SUBJECT_NO", "a .phi")
     rows = np.array(table.rows)
     prefix = "PHI(" if "PHI(1)" in table.names else "ETA("
@@ -33,10 +31,11 @@ def read_individuals(path: Path, ids: Array, eta_count: int) -> Individuals:
         difference = f"it has {count} ETAs and the stream has {eta_count}"
         raise InputError(f"{path} belongs to another model: {difference}")
     columns = rows[:, [table.names.index(name) for name in names]]
-    _require_subjects(path, columns[:, 0], ids)
+    if ids is not None:
+        _require_subjects(path, columns[:, 0], ids)
     if not np.isfinite(columns).all():
         raise InputError(f"{path} has ETAs that are not numbers, so the run failed")
-    return Individuals(columns[:, 0], columns[:, 1:], prefix == "PHI(", rows[:, -1], table.method)
+    return Individuals(columns[:, 1:], prefix == "PHI(", table.method)
 
 
 def _require_subjects(path: Path, found: Array, ids: Array) -> None:

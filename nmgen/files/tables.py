@@ -8,9 +8,8 @@ from nmgen.errors import InputError
 from nmgen.files.text import parse_number, read_lines
 
 # FORMAT may put commas between the columns, but a name such as OMEGA(2,1) has its own.
-_FIELD = re.compile(r'(?:\([^()]*\)|[^\s,;"])+')
+_FIELD = re.compile(r'(?:[^\s,;"(]+|\([^()]*\)|\()+')
 _PROBLEM = re.compile(r"\bProblem=([0-9]+)")
-_NOT_FINITE = ("NAN", "INF", "INFINITY")
 
 
 @dataclass
@@ -45,6 +44,7 @@ def read_tables(path: Path) -> list[Table]:
     """Every table of a file. A $TABLE's headers, which recur every 900 rows, do not start one."""
     lines = read_lines(path)
     tables: list[Table] = []
+    last = next((n for n in range(len(lines), 0, -1) if lines[n - 1].strip()), 0)
     for number, line in enumerate(lines, 1):
         title = line.strip()
         if title.startswith("TABLE NO."):
@@ -55,7 +55,7 @@ def read_tables(path: Path) -> list[Table]:
             unfinished = number == len(lines) > 1 and len(line) < len(lines[-2].rstrip())
             if tables[-1].rows and unfinished:
                 raise InputError(f"{path}:{number}: the file is cut short in this row")
-            _add_row(tables[-1], fields, f"{path}:{number}")
+            _add_row(tables[-1], fields, f"{path}:{number}", number == last)
     if not tables:
         raise InputError(f"{path} is empty")
     if not tables[-1].rows:
@@ -72,25 +72,30 @@ def last_step(path: Path, first_name: str, kind: str) -> Table:
     return table
 
 
-def _add_row(table: Table, fields: list[str], place: str) -> None:
+def _add_row(table: Table, fields: list[str], place: str, is_last: bool) -> None:
     if not table.names:
         if parse_number(fields[0]) is not None:
             raise InputError(f"{place}: no line names the columns; NOLABEL or NOHEADER omits it")
         table.names = fields
     elif len(fields) != len(table.names):
-        cause = "is cut short" if len(fields) < len(table.names) else "is not NONMEM's output"
+        is_cut = is_last and len(fields) < len(table.names)
+        cause = "is cut short" if is_cut else "is not as NONMEM writes it"
         counts = f"{len(fields)} values for {len(table.names)} columns"
         raise InputError(f"{place}: this row has {counts}, so the file {cause}")
     elif fields != table.names:
         if table.names[0] == "NAME":
             table.row_names.append(fields[0])
             fields[0] = "NaN"
-        table.rows.append([_value(text, place) for text in fields])
+        try:
+            table.rows.append(list(map(float, fields)))
+        except ValueError:  # Fortran has more ways to write a number
+            table.rows.append([_value(text, place) for text in fields])
 
 
 def _value(text: str, place: str) -> float:
     if (number := parse_number(text)) is not None:
         return number
-    if text.upper().lstrip("+-") in _NOT_FINITE:
-        return float(text)
-    raise InputError(f"{place}: '{text[:40]}' is not a number")
+    try:
+        return float(text)  # NaN or Infinity
+    except ValueError:
+        raise InputError(f"{place}: '{text[:40]}' is not a number") from None

@@ -16,7 +16,6 @@ from nmgen.estimate.sources import PathLike, Remark, Sources
 from nmgen.evaluate.jets import Array
 from nmgen.files.data_options import DataOptions
 from nmgen.files.individuals import read_individuals
-from nmgen.files.tables import last_step
 from nmgen.model.model import Model, StreamOrPath
 from nmgen.shapes.estimated import Estimated, estimated_shapes
 from nmgen.transforms.kinds import kind_named
@@ -153,9 +152,7 @@ def _individual_etas(sources: Sources) -> Array | None:
     path, data = sources.phi_path, DataOptions(sources.model.stream).path
     if path is None or (data and data.is_file()):
         return sources.recorded_etas()
-    table = last_step(path, "SUBJECT_NO", "a .phi")
-    ids = np.array([row[1] for row in table.rows])
-    found = read_individuals(path, ids, len(sources.parameters.omega))
+    found = read_individuals(path, None, len(sources.parameters.omega))
     if found.has_mu:
         sources.warn(f"{path} is left out: it holds MU + ETA, and MU needs the data file")
         return None

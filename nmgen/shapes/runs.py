@@ -9,7 +9,7 @@ from nmgen.errors import InputError
 from nmgen.estimate.coordinates import is_in_band
 from nmgen.evaluate.events import Events
 from nmgen.files.data import read_data
-from nmgen.files.estimates import read_estimates
+from nmgen.files.estimates import matched, read_estimates
 from nmgen.files.listing import read_listing
 from nmgen.files.tables import Table, last_step
 from nmgen.model.model import Model
@@ -19,7 +19,6 @@ from nmgen.syntax.stream import parse, read
 STREAMS = (".mod", ".ctl", ".con", ".nmctl")
 LISTINGS = (".lst", ".res", ".out", ".nmlst")
 
-_FIXED_FLAGS = -1_000_000_006  # a row of an .ext
 _AS_GOOD_AS_ZERO = 1e-5
 
 
@@ -90,8 +89,8 @@ class Run:
         if stream is None:
             return None
         model = Model.load(stream)
-        if self._ext:
-            read_estimates(self._ext, model)  # refuses those of another model
+        if self.estimates and self._ext:
+            matched(self.estimates, model, self._ext)
         return model
 
     @property
@@ -108,14 +107,9 @@ class Run:
             return self.listing.termination
         return f"termination code {self.estimates and self.estimates.termination}"
 
-    @cached_property
-    def _iterations(self) -> Table | None:
-        return last_step(self._ext, "ITERATION", "an .ext") if self._ext else None
-
     @property
     def objective_name(self) -> str:
-        """The last column of the .ext, such as SAEMOBJ."""
-        return self._iterations.names[-1] if self._iterations else ""
+        return self.estimates.objective_name if self.estimates else ""
 
     @cached_property
     def events(self) -> Events | None:
@@ -162,8 +156,7 @@ class Run:
 
     @property
     def free_by_ext(self) -> int | None:
-        rows = self._iterations.rows if self._iterations else []
-        return next((row[1:-1].count(0) for row in rows if row[0] == _FIXED_FLAGS), None)
+        return self.estimates.free if self.estimates else None
 
 
 def _free(effects: list[RandomEffect]) -> int:

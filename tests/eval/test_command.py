@@ -143,6 +143,17 @@ def test_an_empty_column_is_pointed_out(cli, stream):
     assert "(WT): it is empty in every row" in cli("eval", stream, "--ofv").err
 
 
+@pytest.mark.parametrize("words", [["--ofv"], ["--etas", "zero"]])
+def test_a_failure_names_the_covariate_that_is_empty_there(cli, stream, words):
+    data = stream.with_name("oral.csv")
+    frame = pd.read_csv(data)
+    frame.assign(WT=frame.WT.where(frame.ID != 2)).to_csv(data, index=False)
+    outcome = cli("eval", stream, *words)
+    assert outcome.code == 2
+    assert re.search(r"oral.csv:10: .*WT is empty here, and is read as 0", outcome.err)
+    assert "empty" not in cli("eval", stream, *words, "--set", "WT=0").err
+
+
 @pytest.mark.parametrize(("method", "is_zero"), [("METHOD=0", True), ("METHOD=0 POSTHOC", False)])
 def test_posthoc_etas_are_found_though_the_phi_has_zeros(cli, finished, method, is_zero):
     finished.write_text(finished.read_text().replace("METHOD=1 INTERACTION", method))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -22,7 +24,7 @@ PHI = "TABLE NO. 1: ITS\n SUBJECT_NO ID PHI(1) PHC(1,1) OBJ\n 1 7 0.5 1 3.25\n 2
 @pytest.fixture
 def file(tmp_path):
     def file(text):
-        (tmp_path / "output").write_text(text)
+        (tmp_path / "output").write_text(text, encoding="utf-8")
         return tmp_path / "output"
 
     return file
@@ -55,6 +57,25 @@ def test_an_ext_that_is_cut_short(file, end):
     text = EXT[: EXT.index(end)]
     with pytest.raises(InputError, match=r"cut short|not a number"):
         read_estimates(file(text))
+
+
+def test_an_ext_whose_iterations_a_spreadsheet_has_rounded(file):
+    with pytest.raises(InputError, match="spreadsheet"):
+        read_estimates(file(re.sub("-100000000[01]", "-1.00E+09", EXT)))
+
+
+def test_a_damaged_title_is_not_taken_for_a_file_cut_short(file):
+    with pytest.raises(InputError, match=r":2: .*not as NONMEM writes it"):
+        read_tables(file(PHI.replace("TABLE NO. 1: ITS", "TABLE\xa0NO. 1: Iterative Two Stage")))
+
+
+def test_a_termination_code_that_is_no_number(file):
+    assert (
+        read_estimates(
+            file(f"{NAMES} -1000000000,1,1,1,0,1,9\n -1000000007,NaN,0,0,0,0,0\n")
+        ).termination
+        is None
+    )
 
 
 def test_phi(file):
