@@ -31,20 +31,30 @@ def has_shape_options(arguments: argparse.Namespace) -> bool:
 def shape_fields(arguments: argparse.Namespace, names: list[str]) -> dict[str, dict[str, Any]]:
     """The options as the fields of a transform that has these shapes."""
     fields: dict[str, dict[str, Any]] = {name: {} for name in names}
-
-    def shape(name: str, option: str) -> dict[str, Any]:
-        if name.lower() not in fields:
-            raise InputError(f"{option}: this transform's shapes are {' and '.join(names)}")
-        return fields[name.lower()]
-
     for part in _PARTS:
-        unnamed = iter(names)
-        for word in getattr(arguments, part):
-            name, _, number = word.rpartition("=")
-            try:
-                shape(name or next(unnamed, ""), f"--{part} {word}")[part] = float(number)
-            except ValueError:
-                raise InputError(f"--{part} {word}: '{number}' is not a number") from None
+        for name, value in named_values(f"--{part}", getattr(arguments, part), names).items():
+            fields[name][part] = value
     for name in names if arguments.fix else arguments.fix_only:
-        shape(name, f"--fix-only {name}")["fix"] = True
+        fields[_known(name, names, f"--fix-only {name}")]["fix"] = True
     return fields
+
+
+def named_values(option: str, words: list[str], names: list[str]) -> dict[str, float]:
+    """Words of the form [NAME=]X. One without a name is for the first shape that has no value."""
+    values: dict[str, float] = {}
+    for word in words:
+        name, _, number = word.rpartition("=")
+        name = name or next((one for one in names if one not in values), names[-1])
+        if (name := _known(name, names, f"{option} {word}")) in values:
+            raise InputError(f"{option} {word}: give one value for {name}")
+        try:
+            values[name] = float(number)
+        except ValueError:
+            raise InputError(f"{option} {word}: '{number}' is not a number") from None
+    return values
+
+
+def _known(name: str, names: list[str], context: str) -> str:
+    if name.lower() not in names:
+        raise InputError(f"{context}: this transform's shapes are {' and '.join(names)}")
+    return name.lower()

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from nmgen.errors import InputError
 from nmgen.estimate.estimator import Estimator, Minimum
 from nmgen.estimate.likelihood import likelihood_plan
-from nmgen.estimate.method import last_step, read_method
+from nmgen.estimate.method import FO_SEES_NO_SHAPE, last_step, read_method
 from nmgen.estimate.objective_value import require_own_data
 from nmgen.estimate.optimisers import Watch, with_scipy
-from nmgen.estimate.sources import PathLike, Remark, Sources
+from nmgen.estimate.sources import Data, Remark, Sources
+from nmgen.estimate.traits import traits
 from nmgen.evaluate.values import ParameterValues, initial_values
 from nmgen.model.model import Model, StreamOrPath
 
@@ -37,7 +37,7 @@ class Fit:
 def fit(
     stream: StreamOrPath,
     *,
-    data: PathLike | pd.DataFrame | None = None,
+    data: Data = None,
     quadrature: int | None = None,
     remark: Remark | None = None,
     watch: Watch | None = None,
@@ -111,13 +111,14 @@ def _on_method(estimator: Estimator, quadrature: int | None) -> Iterator[str]:
         if name.startswith("THETA") and not read & {name, "THETA(*)"}:
             yield f"{name} has no effect on Y, so it stays at its initial estimate"
     for found in estimator.transforms:
-        eta = found.etas[0]
+        eta, own = found.etas[0], traits(found.kind.kind)
         if not estimator.method.conditional:
-            yield f"FO sees only the slope at ETA=0, so the shape of ETA({eta}) is not estimated"
-        elif found.kind.kind == "heavy-tail" and found.etas != (quadrature,):
+            yield f"ETA({eta}): {FO_SEES_NO_SHAPE}"
+        elif own.has_cusp and found.etas != (quadrature,):
             yield (
-                f"{estimator.method.name} approximates a heavy-tailed model poorly; "
+                f"{estimator.method.name} approximates a {found.kind.title.lower()} model poorly; "
                 f"--quadrature {eta} gives a truer shape and OFV"
             )
-        elif found.kind.kind == "logit":
-            yield f"p, w and OMEGA({eta},{eta}) trade off; judge them together, with nmgen shape"
+        elif own.has_scale:
+            shapes = ", ".join(found.kind.roles())
+            yield f"{shapes} and OMEGA({eta},{eta}) trade off; judge them with nmgen shape"

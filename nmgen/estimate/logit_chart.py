@@ -20,6 +20,7 @@ from nmgen.evaluate.jets import Array
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
+from nmgen.transforms.kinds.logit import Logit
 from nmgen.transforms.recognition import Recognised
 
 _LEAST_BEND = 1e-5  # keeps the variance above 0, and w below NONMEM's largest THETA
@@ -69,7 +70,7 @@ def _chart(
     """The chart for a transform, if it is a logit whose three parameters are free to follow it."""
     leaders = {model.etas[index - 1].leader for index in found.etas}
     own = [*found.shapes, *(f"OMEGA({index},{index})" for index in leaders)]
-    if found.kind.kind != "logit" or len(own) != 3 or not set(own) <= set(names):
+    if found.kind is not Logit or len(own) != 3 or not set(own) <= set(names):
         return None
     p, w = (model.thetas[(index_of(shape, "THETA") or 0) - 1] for shape in found.shapes)
     lowest, highest = p.lower or 0.0, 1.0 if p.upper is None else p.upper

@@ -4,13 +4,12 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from nmgen.errors import InputError
 from nmgen.estimate.likelihood import likelihood_plan
 from nmgen.estimate.method import Method, read_method
 from nmgen.estimate.objective import Contributions, Objective
-from nmgen.estimate.sources import PathLike, Remark, Sources
+from nmgen.estimate.sources import Data, PathLike, Remark, Sources
 from nmgen.evaluate.jets import Array
 from nmgen.model.model import Model, StreamOrPath
 
@@ -20,7 +19,7 @@ _AGREEMENT = 0.01
 def ofv(
     stream: StreamOrPath,
     *,
-    data: PathLike | pd.DataFrame | None = None,
+    data: Data = None,
     ext: PathLike | None = None,
     phi: PathLike | None = None,
     initial: bool = False,

@@ -10,7 +10,7 @@ from nmgen.errors import InputError
 from nmgen.estimate.keys import resolve, split_names
 from nmgen.estimate.method import Method, last_step, method_for_etas
 from nmgen.estimate.objective_value import solve_subjects
-from nmgen.estimate.sources import PathLike, Remark, Sources
+from nmgen.estimate.sources import Data, PathLike, Remark, Sources
 from nmgen.evaluate.engine import Engine
 from nmgen.evaluate.events import Events
 from nmgen.evaluate.jets import Array, plain
@@ -34,7 +34,7 @@ def predict(
     stream: StreamOrPath,
     columns: str | Iterable[str] | None = None,
     *,
-    data: PathLike | pd.DataFrame | None = None,
+    data: Data = None,
     ext: PathLike | None = None,
     phi: PathLike | None = None,
     initial: bool = False,

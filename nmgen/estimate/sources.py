@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from nmgen.errors import InputError
 from nmgen.estimate.keys import resolve
@@ -19,15 +18,24 @@ from nmgen.evaluate.events import Events
 from nmgen.evaluate.jets import Array, plain
 from nmgen.evaluate.plan import Plan, is_kinetic_output
 from nmgen.evaluate.values import ParameterValues, initial_values
-from nmgen.files.data import read_data
 from nmgen.files.estimates import Estimates, read_estimates
 from nmgen.files.individuals import read_individuals
 from nmgen.model.model import Model
 from nmgen.model.names import INPUT_VARIABLES
 from nmgen.syntax.diagnostics import did_you_mean
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 PathLike: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = "PathLike | pd.DataFrame | None"
 Remark: TypeAlias = Callable[[str], None]
+
+
+def read_events(model: Model, data: Data = None) -> Events:
+    from nmgen.files.data import read_data  # pandas is slow to import
+
+    return read_data(model, Path(data) if isinstance(data, str | os.PathLike) else data)
 
 
 @dataclass
@@ -35,7 +43,7 @@ class Sources:
     """Each source is read when it is first needed, and `remark` is told of it."""
 
     model: Model
-    data: PathLike | pd.DataFrame | None = None
+    data: Data = None
     ext: PathLike | None = None
     phi: PathLike | None = None
     initial: bool = False
@@ -76,10 +84,7 @@ class Sources:
 
     @cached_property
     def _recorded(self) -> Events:
-        data = self.data
-        events = read_data(
-            self.model, data if data is None or isinstance(data, pd.DataFrame) else Path(data)
-        )
+        events = read_events(self.model, self.data)
         for note in events.notes:
             self.warn(note)
         return events
@@ -165,9 +170,9 @@ class Sources:
 
     def _is_own_data(self) -> bool:
         try:
-            own = read_data(self.model).items
+            own = read_events(self.model).items
         except InputError:
-            return not isinstance(self.data, pd.DataFrame)  # it has moved; the IDs must still agree
+            return isinstance(self.data, str | os.PathLike)  # it has moved; the IDs must agree
         items = self._recorded.items
         return all(label in items and np.array_equal(own[label], items[label]) for label in own)
 

@@ -15,7 +15,7 @@ from nmgen.errors import InputError
 from nmgen.estimate.coordinates import stacked
 from nmgen.estimate.estimator import Estimator
 from nmgen.estimate.fitting import starting_values
-from nmgen.estimate.sources import PathLike, Remark, Sources
+from nmgen.estimate.sources import Data, PathLike, Remark, Sources
 from nmgen.evaluate.events import Events
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model, StreamOrPath
@@ -51,7 +51,7 @@ def calibrate(
     transforms: Iterable[str] = (),
     etas: Iterable[int] = (),
     method: str = "auto",
-    data: PathLike | pd.DataFrame | None = None,
+    data: Data = None,
     ext: PathLike | None = None,
     initial: bool = False,
     jobs: int | None = None,

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nmgen.emitting import parent_stem
 from nmgen.errors import InputError
-from nmgen.estimate.method import last_step, read_method
+from nmgen.estimate.method import FO_SEES_NO_SHAPE, last_step, read_method
 from nmgen.estimate.sources import PathLike
+from nmgen.estimate.traits import contains_base, traits
 from nmgen.shapes import verdicts
 from nmgen.shapes.comparability import require_comparable, require_likelihood
 from nmgen.shapes.cutoffs import Cutoffs, code_lines
 from nmgen.shapes.estimated import Estimated, estimated_shapes, is_at_bound
 from nmgen.shapes.runs import Run, Unfinished, runs_in
-from nmgen.shapes.trials import contains_base
 from nmgen.transforms.targets import eta_names
 
 _ROUNDING = 0.1  # how far above the base run's OFV a run that contains it may end
@@ -93,6 +92,8 @@ def _base_path(path: Path, is_alone: bool) -> Path:
         return path
     found = runs_in(path)
     if is_alone:
+        from nmgen.emitting import parent_stem  # slow to import
+
         stems = set(filter(None, map(parent_stem, found)))
         nearby = [*found, *runs_in(path / "..")] if len(stems) == 1 else []
         found = [run for run in nearby if run.stem in stems][:1]
@@ -207,7 +208,7 @@ def _on_other_changes(base: Run, run: Run, added: list[Estimated]) -> Iterator[s
         for line in [line for line in lost if not _CHANGES_WITH_A_TRANSFORM.search(line)][:1]:
             yield f"it lacks the base model's {line}, so the drop may not be the shape's alone"
         for one in added:
-            if one.kind.kind == "logit" and not _is_nested(base, [one]):
+            if traits(one.kind.kind).has_scale and not _is_nested(base, [one]):
                 yield "OMEGA is fixed in the base run, so logit's w may just free the variance"
 
 
@@ -223,7 +224,7 @@ def _on_shapes(run: Run, added: list[Estimated]) -> Iterator[str]:
 
 def _on_stuck_etas(base: Run, run: Run, added: list[Estimated]) -> Iterator[str]:
     """The heavy-tailed transform is flat at 0, where NONMEM starts each subject's search."""
-    for eta in (eta for one in added if one.kind.kind == "heavy-tail" for eta in one.etas):
+    for eta in (eta for one in added if traits(one.kind.kind).has_cusp for eta in one.etas):
         more = (run.count_at_zero(eta) or 0) - (base.count_at_zero(eta) or 0)
         if more > _MOST_AT_ZERO * len(run.ids):
             yield f"ETA({eta}) is 0 for {more} more subjects, so its search may be stuck: add MCETA"
@@ -254,4 +255,4 @@ def _on_method(base: Run) -> Iterator[str]:
     if "Sampling" in base.method:
         yield "these OFVs have Monte Carlo noise: trust only a drop well clear of its cut-off"
     if re.fullmatch(r"First Order( \(.*\))?", base.method):
-        yield "FO sees only the slope at ETA=0, so it cannot test a shape: use METHOD=1"
+        yield FO_SEES_NO_SHAPE

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nmgen.errors import InputError
 from nmgen.estimate.coordinates import is_in_band
+from nmgen.estimate.sources import read_events
 from nmgen.evaluate.events import Events
-from nmgen.files.data import read_data
 from nmgen.files.estimates import matched, read_estimates
 from nmgen.files.listing import read_listing
 from nmgen.files.tables import Table, last_step
@@ -115,7 +115,7 @@ class Run:
     def events(self) -> Events | None:
         """The data as they are now, if they can be read."""
         with suppress(InputError):
-            return read_data(self.model) if self.model else None
+            return read_events(self.model) if self.model else None
         return None
 
     @cached_property

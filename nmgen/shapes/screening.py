@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nmgen.emitting import candidate_path
 from nmgen.errors import CheckError, InputError
@@ -21,7 +20,8 @@ from nmgen.estimate.fitting import on_minimum, starting_values
 from nmgen.estimate.likelihood import likelihood_plan
 from nmgen.estimate.objective_value import require_own_data
 from nmgen.estimate.optimisers import Watch, with_scipy
-from nmgen.estimate.sources import PathLike, Remark, Sources
+from nmgen.estimate.sources import Data, PathLike, Remark, Sources
+from nmgen.estimate.traits import contains_base, traits
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model, StreamOrPath
 from nmgen.shapes import verdicts
@@ -32,7 +32,6 @@ from nmgen.shapes.trials import (
     Setting,
     Trials,
     candidates,
-    contains_base,
     method_name,
 )
 from nmgen.shapes.work import Work, digest, iteration_counter
@@ -80,7 +79,7 @@ def screen(
     etas: Iterable[int] = (),
     method: str = "auto",
     cutoffs: PathLike | Mapping[str, Any] | None = None,
-    data: PathLike | pd.DataFrame | None = None,
+    data: Data = None,
     ext: PathLike | None = None,
     initial: bool = False,
     jobs: int | None = None,
@@ -203,9 +202,10 @@ def _judged(
 
 
 def _on_candidate(model: Model, candidate: Candidate) -> Iterator[str]:
-    if candidate.kind == "logit" and not contains_base("logit", model, candidate.etas):
+    own = traits(candidate.kind)
+    if own.has_scale and not contains_base(candidate.kind, model, candidate.etas):
         yield "OMEGA is fixed, so the base model is not nested and w may just free the variance"
-    if candidate.kind != "boxcox" and len(candidate.etas) > 1:
+    if not own.suits_foce and len(candidate.etas) > 1:
         yield "quadrature covers one ETA and SAME ties several, so the drop may be a few units out"
 
 

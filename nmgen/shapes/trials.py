@@ -13,6 +13,7 @@ from nmgen.emitting import emit, transform
 from nmgen.errors import InputError
 from nmgen.estimate.estimator import Estimator, Minimum
 from nmgen.estimate.method import Method, method_for_shapes
+from nmgen.estimate.traits import contains_base, traits
 from nmgen.evaluate.events import Events, Flags, Index
 from nmgen.evaluate.jets import Array
 from nmgen.evaluate.values import ParameterValues
@@ -24,7 +25,6 @@ from nmgen.transforms.targets import Group, choose_groups, eta_groups
 
 METHODS = ("auto", "stream", "quadrature")
 
-_WELL_APPROXIMATED = ("boxcox",)  # by FOCE; docs/screen.md has the measurements
 _ROUNDING = 0.05  # how far above the base model's OFV a model that contains it may end
 _WORTH_CHECKING = 3.0  # a drop in OFV
 _LOGIT_START = 0.1  # a variance at which the logit transform is close to a straight line
@@ -99,7 +99,7 @@ def candidates(
             for name in names:
                 text = emit(model.stream, transform(name, eta=group[0])).text
                 integrates = method == "quadrature" or (
-                    method == "auto" and name not in _WELL_APPROXIMATED
+                    method == "auto" and not traits(name).suits_foce
                 )
                 integrated = group[0] if integrates and len(group) == 1 else None
                 found.append(Candidate(name, group, text, integrated))
@@ -164,11 +164,6 @@ class Trials:
         return self._events.of_subjects(subjects[sets].ravel())
 
 
-def contains_base(kind: str, model: Model, etas: Group) -> bool:
-    """Logit reaches the normal distribution only with a free variance, and the t series never."""
-    return not model.etas[etas[0] - 1].fixed if kind == "logit" else kind != "tdist"
-
-
 def _shaped_starts(
     estimator: Estimator, candidate: Candidate, base: ParameterValues
 ) -> ParameterValues:
@@ -176,10 +171,11 @@ def _shaped_starts(
     theta, omega, sigma = base
     shapes = np.tile(estimator.reference.theta[theta.shape[1] :], (len(theta), 1))
     deviation = np.sqrt(omega[:, candidate.etas[0] - 1, candidate.etas[0] - 1])
-    if candidate.kind == "logit" and estimator.coordinates.charts:
+    coordinates, first_shape = estimator.coordinates, f"THETA({theta.shape[1] + 1})"
+    if any(coordinates.names[chart.places[0]] == first_shape for chart in coordinates.charts):
         shapes[:, 1] *= deviation / np.sqrt(_LOGIT_START)
         omega = _with_variance(omega, candidate.etas, np.full(len(theta), _LOGIT_START))
-    elif candidate.kind == "boxcox":
+    elif traits(candidate.kind).is_rate:
         shapes /= np.maximum(deviation, 1.0)[:, None]
     return ParameterValues(np.hstack([theta, shapes]), omega, sigma)
 

@@ -8,9 +8,10 @@ from fit.synthetic import INFUSION, TWO_ETAS, infusion_data, saved, shaped, two_
 import nmgen
 from nmgen.estimate.estimator import Estimator
 from nmgen.estimate.fitting import fit
+from nmgen.estimate.traits import contains_base
 from nmgen.shapes.screening import screen
 
-from support import changed
+from support import changed, model_of
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +100,21 @@ def test_etas_without_a_variance_are_left_out():
 def test_logit_on_a_fixed_omega_is_marked_as_not_nested():
     found = screened(changed(INFUSION, ("0.2", "1 FIX")), infusion_data(), transforms=["logit"])
     assert "not nested" in found.candidates[0].notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "if_free", "if_fixed"),
+    [
+        ("boxcox", True, True),
+        ("heavy-tail", True, True),
+        ("john-draper", True, True),
+        ("logit", True, False),
+        ("tdist", False, False),
+    ],
+)
+def test_which_transforms_contain_the_base_model(kind, if_free, if_fixed):
+    model = model_of(changed(TWO_ETAS, ("0.2 0.2", "0.2 0.2 FIX")))
+    assert [contains_base(kind, model, (eta,)) for eta in (1, 2)] == [if_free, if_fixed]
 
 
 def test_tied_etas_are_one_candidate():

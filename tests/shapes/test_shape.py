@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -33,7 +35,7 @@ def test_no_moment_is_printed_and_overflow_is_no_number(cli):
 
 
 def test_shapes_may_be_named_or_in_order(cli):
-    spellings = ("0.3 2", "0.3,2", "w=2 --shape p=0.3")
+    spellings = ("0.3 2", "0.3,2", "w=2 --shape p=0.3", "p=0.3 2")
     outputs = {cli(*f"shape logit --omega 1 --shape {one}".split()).out for one in spellings}
     assert len(outputs) == 1
     assert "p = 0.3, w = 2" in outputs.pop()
@@ -79,6 +81,7 @@ def test_a_plot_is_written_once(cli, tmp_path):
         ("boxcox --shape 1 --omega 1 --quantile 95", "between 0 and 1"),
         ("heavy-tail --shape -1 --omega 1", "h must be"),
         ("logit --shape 0.3 --omega 1", "one for w"),
+        ("logit --shape 0.3 2 p=0.4 --omega 1", "one value for p"),
         ("boxcocks --shape 1 --omega 1", "boxcox"),
         ("run1.mod", "no ETA of"),
     ],
@@ -89,6 +92,11 @@ def test_refusals(cli, tmp_path, monkeypatch, words, cause):
     outcome = cli("shape", *words.split())
     assert outcome.code == 2
     assert cause in outcome.err
+
+
+def test_a_shape_without_data_does_not_import_pandas():
+    code = "import sys, nmgen; nmgen.shape('boxcox', 1, 1); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
 
 
 def test_a_transformed_eta_without_an_omega():

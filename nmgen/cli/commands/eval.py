@@ -10,7 +10,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from nmgen.cli import console
+from nmgen.cli import console, reports
+from nmgen.cli.data_option import add_data_option
 from nmgen.cli.settings import setting
 from nmgen.syntax.source import encode
 from nmgen.writing import require_writable, write_atomically
@@ -27,10 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="data items and variables to print as CSV (default: ID,TIME,DV,IPRED,PRED)",
     )
     result.add_argument("--ofv", action="store_true", help="print the objective function value")
-    add("--data", type=Path, metavar="FILE", help="a data file, in place of that of $DATA")
-    add("--ext", type=Path, metavar="FILE", help="take the estimates from this .ext file")
+    add_data_option(parser)
+    reports.add_estimate_options(parser)
     add("--phi", type=Path, metavar="FILE", help="take the ETAs from this .phi file")
-    add("--initial", action="store_true", help="use the initial estimates, though there is a run")
     add(
         "--etas",
         choices=("auto", "search", "zero"),
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="give a data item or a parameter this value; may be repeated",
     )
     add("-o", "--output", type=Path, metavar="FILE", help="write to this file instead of stdout")
-    add("--force", action="store_true", help="replace the output file if it exists")
+    add("--force", action="store_true", help="replace an output file that exists")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nmgen.cli import console, reports
+from nmgen.cli.data_option import add_data_option
 from nmgen.cli.tables import format_table
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("stream", type=Path, metavar="MODEL", help="the control stream")
-    add("--data", type=Path, metavar="FILE", help="a data file, in place of that of $DATA")
+    add_data_option(parser)
     add("--quadrature", type=int, metavar="N", help="use quadrature over ETA(N)")
     reports.add_output_options(parser)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nmgen.cli import console, reports
+from nmgen.cli.shape_options import named_values
 from nmgen.cli.tables import format_table
 from nmgen.errors import InputError
 
@@ -92,15 +93,5 @@ def _distributions(arguments: argparse.Namespace) -> "list[Distribution]":
     if not arguments.shape or arguments.omega is None or arguments.initial or any(files.values()):
         raise InputError(f"give --shape ({', '.join(names)}) and --omega, or else name a stream")
     reports.require_output(arguments)
-    return [shape(subject, _named(arguments.shape, names), arguments.omega)]
-
-
-def _named(words: list[str], names: list[str]) -> dict[str, float]:
-    shapes, unnamed = {}, iter(names)
-    for word in ",".join(words).split(","):
-        name, _, value = word.rpartition("=")
-        try:
-            shapes[name.lower() or next(unnamed, "")] = float(value)
-        except ValueError:
-            raise InputError(f"--shape {word}: '{value}' is not a number") from None
-    return shapes
+    words = ",".join(arguments.shape).split(",")
+    return [shape(subject, named_values("--shape", words, names), arguments.omega)]
