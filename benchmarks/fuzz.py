@@ -215,7 +215,7 @@ def by_coverage(seconds):
         name = list(READERS)[sum(data[:1]) % len(READERS)]
         try_input(name, decode(data[1:]), random.Random(data))
 
-    seeds = [*enumerate(CLEAN[name] for name in READERS), *((0, t) for t in MUTATOR.streams)]
+    seeds = [*enumerate(CLEAN[name] for name in READERS), *((0, t) for t in MUTATOR.streams[:20])]
     for number, (reader, text) in enumerate(seeds):
         Path(f"../corpus/seed{number}").write_bytes(bytes([reader]) + encode(text))
     at_random(10, random.Random(0))  # imports the readers

@@ -165,7 +165,7 @@ def interruptible(*words):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([*NMGEN, *words], preexec_fn=heed, **pipes)
+    return subprocess.Popen([*NMGEN, *words], preexec_fn=heed, start_new_session=True, **pipes)
 
 
 @needs_posix
@@ -180,11 +180,14 @@ def test_ctrl_c_stops_the_server():
 
 
 @needs_posix
-def test_ctrl_c():
+@pytest.mark.parametrize("command", ["inspect", "lint --jobs 2 ."])
+def test_ctrl_c(command):
+    for number in range(48):  # enough for two workers, of which one has nothing left to do
+        save(RUN1, f"copy{number}.mod")
     os.mkfifo("slow.mod")
-    with interruptible("inspect", "slow.mod") as process:
+    with interruptible(*command.split(), "slow.mod") as process:
         with Path("slow.mod").open("wb"):  # returns once nmgen is reading
-            process.send_signal(signal.SIGINT)
+            os.killpg(process.pid, signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"nmgen: interrupted\n", 130)
 
 
