@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from large_inputs import EXAMPLES, data_of
 
 from nmgen.estimate.objective import Objective
 from nmgen.evaluate.engine import Engine
@@ -22,7 +22,6 @@ from nmgen.evaluate.values import initial_values
 from nmgen.files.data import read_data
 from nmgen.model.model import Model
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 MODEL = Model.load(EXAMPLES / "run1.mod")
 VALUES = initial_values(MODEL)
 
@@ -43,13 +42,6 @@ def megabytes(work: Callable[[], object]) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
-
-
-def write_data(path: Path, subjects: int) -> None:
-    example = read_data(MODEL)
-    events = example.of_subjects(np.arange(subjects) % example.subject_count)
-    frame = pd.DataFrame({label: events.items[label] for label in MODEL.data_items})
-    frame.assign(ID=events.subject + 1).to_csv(path, index=False, float_format="%.8g")
 
 
 def record_by_record(events: Events, parameters: Callable, observe: Callable) -> list[float]:
@@ -104,7 +96,7 @@ def evaluation(events: Events) -> Callable[[], np.ndarray]:
 
 
 def measure(path: Path, subjects: int) -> Events:
-    write_data(path, subjects)
+    path.write_text(data_of(subjects))
     events = read_data(MODEL, path)
     cells = [f"{subjects:,}", f"{events.size:,}"]
     for work in (

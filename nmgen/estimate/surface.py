@@ -1,7 +1,7 @@
 """The OFV as a function of the coordinates, for one data set or for many of one design at once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -121,10 +121,15 @@ class Surface:
 
     @cached_property
     def _objective(self) -> Objective | Quadrature:
+        # It must not refer to this surface: in a cycle, its arrays would wait for the collector.
+        conditional = partial(
+            Objective,
+            self.plan.model,
+            method=self.method,
+            shaped=self.shaped,
+            held=self.integrated,
+            plan=self.plan,
+        )
         if self.integrated is None:
-            return self._conditional(self.events)
-        return Quadrature(self._conditional, self.events, self.integrated, self.nodes)
-
-    def _conditional(self, events: Events) -> Objective:
-        plan = self.plan
-        return Objective(plan.model, events, self.method, None, self.shaped, self.integrated, plan)
+            return conditional(self.events)
+        return Quadrature(conditional, self.events, self.integrated, self.nodes)

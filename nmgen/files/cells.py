@@ -47,6 +47,7 @@ class Cells:
     def __init__(self, path: Path, options: DataOptions, columns: list[Column]) -> None:
         self.name = str(path)
         self._columns = columns
+        self._texts: dict[int, NDArray[Any]] = {}
         text = read_lines(path)
         while text and not text[-1].strip(" \t\x1a"):
             text.pop()
@@ -74,7 +75,10 @@ class Cells:
         return InputError(f"{place}: {cause}")
 
     def text(self, column: Column) -> NDArray[Any]:
-        return self._read(usecols=[column.position], dtype=object, na_filter=False).to_numpy()[:, 0]
+        if (at := column.position) not in self._texts:
+            frame = self._read(usecols=[at], dtype=object, na_filter=False)
+            self._texts[at] = frame.to_numpy()[:, 0]
+        return self._texts[at]
 
     def is_null(self, column: Column, rows: Index) -> Flags:
         return np.asarray(self._parsed[column.position].isna().to_numpy()[rows])
@@ -183,7 +187,7 @@ class Cells:
             if not cells.strip(",.-"):
                 hint = "delete it" if cells else "delete this blank line, or give BLANKOK in $DATA"
                 raise self.error(row, f"this row is empty; {hint}")
-            if written is not cells:
+            if written is not cells and written.count(",") != cells.count(","):
                 self._require_one_separator(row, written)
         for row in rows[self.widths[rows] > widest].tolist():
             cells = self._rows[row].rstrip(",")

@@ -32,7 +32,7 @@ _PAPER = {"subjects": 100, "observations": 7, "omega": 0.09, "sigma": 0.04}
 _MOST_RECORDS = 1_000_000  # in one data set
 _MOST_REPLICATES = 1_000_000
 _PART_SUBJECTS, _PART_RECORDS = 5_000, 100_000  # a part takes a second or so at these sizes
-_PART_RECORDS_WITH_KINETICS = 4_000
+_PART_RECORDS_WITH_KINETICS, _PART_RECORDS_WITH_QUADRATURE_TOO = 20_000, 4_000
 _BRIEF = 3  # parts of the paper's design
 
 Truth = tuple[str, Sequence[float]]
@@ -139,6 +139,8 @@ class Study:
         """They depend on the design alone, so a result does not depend on the number of workers."""
         is_first, has_kinetics = self.setting.is_first, self.setting.model().structure is not None
         records = _PART_RECORDS_WITH_KINETICS if has_kinetics else _PART_RECORDS
+        if has_kinetics and any(candidate.integrated for candidate in self.candidates):
+            records = _PART_RECORDS_WITH_QUADRATURE_TOO
         size = max(1, min(_PART_SUBJECTS // int(is_first.sum()), records // len(is_first)))
         return [range(at, min(at + size, replicates)) for at in range(0, replicates, size)]
 

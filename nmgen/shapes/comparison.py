@@ -146,10 +146,12 @@ def _compared(base: Run, run: Run, limits: Cutoffs) -> Compared:
 
 
 def _freedom(base: Run, run: Run) -> int:
-    for count in ("free_by_stream", "free_by_ext"):
-        fewer, more = getattr(base, count), getattr(run, count)
+    for fewer, more in (
+        (base.free_by_stream, run.free_by_stream),
+        (base.free_by_ext, run.free_by_ext),
+    ):
         if fewer is not None and more is not None:
-            return int(more - fewer)
+            return more - fewer
     raise InputError(
         f"the degrees of freedom of {run.name} are not known; put each run's stream beside it"
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -118,13 +117,14 @@ class Trials:
     def __init__(self, setting: Setting, base: Estimator, events: Events, starts: ParameterValues):
         self._setting, self._base, self._events = setting, base, events
         self._sets = len(starts.theta)
+        self._starts = starts
+        self._base_fits: dict[int | None, Minimum] = {}
 
-        @cache
-        def fit_base(integrated: int | None) -> Minimum:
-            start = starts if integrated is None else fit_base(None).values
-            return base.fit(events, start, integrated)
-
-        self._fit_base = fit_base
+    def _fit_base(self, integrated: int | None) -> Minimum:
+        if integrated not in self._base_fits:
+            start = self._starts if integrated is None else self._fit_base(None).values
+            self._base_fits[integrated] = self._base.fit(self._events, start, integrated)
+        return self._base_fits[integrated]
 
     def drops(self, candidate: Candidate) -> Drops:
         """Both models are fitted by the same method, so that its error largely cancels."""

@@ -1,5 +1,8 @@
 """The parts of the estimator, each against a slower way to the same number."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +51,15 @@ def test_slopes_are_those_of_differences_with_a_new_search(method, integrated):
         for slope, step in zip(gradient, 1e-3 * np.eye(len(gradient)), strict=True):
             up, down = (surface.at(here.x + side * step, here.state).ofv[0] for side in (1, -1))
             assert slope == pytest.approx((up - down) / 2e-3, rel=5e-3, abs=0.02)
+
+
+def test_a_surface_is_freed_without_the_collector():
+    gc.disable()
+    try:
+        alive = weakref.ref(at_start(TWO_ETAS, two_eta_data(5), 1)[0])
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_pooling_leaves_the_ofv_as_it_is():

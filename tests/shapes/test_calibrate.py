@@ -2,6 +2,7 @@ import json
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from fit.synthetic import INFUSION, TWO_ETAS, infusion_data, saved, two_eta_data
 from scipy.stats import chi2
@@ -11,6 +12,7 @@ from nmgen.evaluate.values import initial_values
 from nmgen.files.data import read_data
 from nmgen.shapes import calibration
 from nmgen.shapes.calibration import Study, calibrate
+from nmgen.shapes.cutoffs import design_key, model_key
 from nmgen.shapes.rates import quantile_interval, summarise
 from nmgen.shapes.simulation import simulate
 from nmgen.transforms.kinds import kind_named
@@ -130,6 +132,13 @@ def test_screen_takes_the_cutoffs_of_its_own_model_and_design_only(cli, tmp_path
         outcome = screened(INFUSION, data)
         assert outcome.code == 2
         assert cause in outcome.err
+
+
+def test_the_keys_of_saved_cutoffs_stay_those_of_format_1():
+    model = model_of(INFUSION)
+    events = read_data(model, pd.DataFrame({"ID": [1, 1, 2], "RIN": [100, 100, 0.1], "DV": 0}))
+    assert model_key(model) == "4308edabcd229ae10ee11f2dbbd679b5"
+    assert design_key(events) == "e16c9f6e20dbfc62ba38ebfaf12aa3ac"
 
 
 def test_a_model_with_two_etas_gets_a_cutoff_for_each():

@@ -121,5 +121,5 @@ def test_tied_etas_are_one_candidate():
     text = changed(TWO_ETAS, ("0.2 0.2", "BLOCK(1) 0.2\n$OMEGA BLOCK SAME"))
     (one,) = screened(text, two_eta_data(), transforms=["logit"]).candidates
     assert (one.etas, one.method) == ([1, 2], "FOCE with INTERACTION")
-    assert one.delta_ofv >= 0
+    assert one.verdict == "not significant"
     assert "SAME" in one.notes[-1]
