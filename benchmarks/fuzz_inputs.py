@@ -69,7 +69,7 @@ TOKEN = re.compile(r"[\w.]+|\s+|.", re.DOTALL)
 RECORD = re.compile(r"(?ms)^\$.*?(?=^\$|^--- |\Z)")
 STATEMENT = re.compile(r"(?ims)^ *IF[^\n]*THEN *\n.*?END ?IF\n|^ *(?:IF|CALL|[\w()]+ *=)[^\n]*\n")
 EDITS = {"statement": 6, "record": 4, "swap": 3, "alike": 6, "word": 2}  # with their weights
-LINE_EDITS = {"lines": 4, "end": 2, "section": 3, "join": 2}
+LINE_EDITS = {"lines": 4, "end": 2, "section": 3, "join": 2, "break": 2}
 INCLUDED = {"code.inc": "X9 = THETA(2)*EXP(ETA(2))\n", "values.inc": "$THETA (0,5) ; LAST"}
 
 
@@ -144,6 +144,8 @@ class Mutator:
             live = "".join(parts[place : place + (size := rng.randint(0, 3))])
             other = re.sub(r"(?m)^(?=.)", ";", self.changed(live, rng).rstrip())
             parts[place : place + size] = [f";Sim_start\n{live}{other}\n;Sim_end\n"]
+        elif edit == "break":
+            parts[place] = re.sub(r"[*+=](?!\*)", "\\g<0> &\n", parts[place], count=2)
         elif edit == "join":  # two records of one name become one
             joined = r"(?m)^((\$\w+)[^;\n]*)(;.*)?\n\2\b"
             return re.sub(joined, rng.choice([r"\1", r"\1\3\n"]), text, count=rng.randint(1, 3))

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise
 
 from nmgen.editing.refusal import Reason, Refusal
-from nmgen.editing.simulation_sections import differs, find_sections, flipped
+from nmgen.editing.simulation_sections import MARKER, differs, find_sections, flipped
 from nmgen.model.estimation import read_steps
 from nmgen.model.model import Model
 from nmgen.model.names import is_reserved
@@ -22,6 +22,11 @@ def format_number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0").upper().replace("E-0", "E-")
 
 
+def bare(text: str) -> str:
+    """A name in the form in which two spellings of it are equal."""
+    return upper(text).replace(" ", "")
+
+
 class Draft:
     """Collects changes to a model's text, and remarks on them for the user."""
 
@@ -30,7 +35,7 @@ class Draft:
         self.stream = model.stream
         self.remarks: list[str] = []
         self._edits: list[Edit] = []
-        self._rewrites: dict[Span, tuple[Line, dict[Span, tuple[Span, str]]]] = {}
+        self._rewrites: dict[tuple[Span, str], tuple[Line, dict[Span, tuple[Span, str]]]] = {}
         self._sections = find_sections(self.stream.text)
 
     @cached_property
@@ -82,6 +87,9 @@ class Draft:
         if self.stream.is_included(span):
             message = "this line would have to change, but it is in an include file; paste it in"
             raise self.refusal(Reason.HIDDEN_CODE, message, span)
+        if self._sections and MARKER.search(self.stream.text, *span):
+            message = "this would have to change, but a ;Sim_start section starts or ends inside it"
+            raise self.refusal(Reason.NO_SAFE_PLACE, message, span)
         self._edits.append(Edit(span, text))
 
     def insert(self, offset: int, text: str) -> None:
@@ -94,18 +102,39 @@ class Draft:
         broken = any(edit.span == (offset, offset) for edit in self._edits)
         self.insert(offset, text if at_line_start or broken else f"\n{text}")
 
+    @cached_property
+    def _two_faced(self) -> set[str]:
+        """The aliases that stand for something else in the simulation model."""
+        own, twin = (
+            {bare(r.left): bare(r.right) for r in view.abbreviations.replacements}
+            for view in (self.model, self.views[-1])
+        )
+        return {alias for alias, meaning in own.items() if twin.get(alias, meaning) != meaning}
+
     def rewrite(self, line: Line, node: Expression, text: str) -> None:
         """Put `text` in the place of a node. An alias that holds the node is written out."""
-        _, nodes = self._rewrites.setdefault(line.span, (line, {}))
+        place = line.locate(node)
+        is_shared = self._two_faced and not self.simulation_section(place.start)
+        if is_shared and bare(place.of(self.stream.text)) in self._two_faced:
+            message = "this must be written out, but a ;Sim_start section changes what it means"
+            raise self.refusal(Reason.NO_SAFE_PLACE, message, place)
+        _, nodes = self._rewrites.setdefault((line.span, line.text), (line, {}))
         nodes[Span(node.start, node.end)] = (line.extent(node), text)
 
     def finish(self) -> Stream:
         """The edited stream, parsed afresh."""
+        rewritten: set[Edit] = set()  # two views may each have a statement that holds a node
         for line, nodes in self._rewrites.values():
             by_extent: dict[Span, list[Edit]] = {}
             for node, (extent, text) in nodes.items():
                 by_extent.setdefault(extent, []).append(Edit(node.shifted(-extent.start), text))
             for extent, edits in by_extent.items():
-                self.replace(line.locate(extent), apply_edits(extent.of(line.text), edits))
+                rewritten.add(Edit(line.locate(extent), apply_edits(extent.of(line.text), edits)))
+        for edit in sorted(rewritten):
+            self.replace(*edit)
         self._rewrites.clear()
+        for earlier, later in pairwise(sorted(edit.span for edit in self._edits)):
+            if later.start < earlier.end:
+                message = "this text would have to change in two ways, as for PsN's two models"
+                raise self.refusal(Reason.NO_SAFE_PLACE, message, later)
         return Stream(Source(self.stream.edited(self._edits), self.stream.path))

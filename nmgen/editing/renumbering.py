@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from nmgen.editing.draft import Draft
+from nmgen.editing.draft import Draft, bare
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason
 from nmgen.editing.theta_options import follow_in_options
@@ -12,7 +12,7 @@ from nmgen.model.model import Model
 from nmgen.model.names import index_of
 from nmgen.syntax.expressions import Expression, Reference
 from nmgen.syntax.options import Option
-from nmgen.syntax.source import Span, upper
+from nmgen.syntax.source import Span
 
 # NONMEM's copies of THETA, which code can read by number.
 _COPIES = ("THETAF", "THETAFR", "SETHET", "SETHETR", "THSIMP", "THSIMPR")
@@ -70,8 +70,8 @@ def _rewrite(draft: Draft, view: Model, step: Step, read: Read, new: int, is_log
         return
     # A label or an alias follows by itself, since its declaration is renumbered.
     written = line.locate(reference).of(view.stream.text)
-    names = (r.left for r in view.abbreviations.replacements if _bare(r.right) == read.key)
-    is_name = _bare(written) in map(_bare, names)
+    names = (r.left for r in view.abbreviations.replacements if bare(r.right) == read.key)
+    is_name = bare(written) in map(bare, names)
     if is_name and not is_logged:
         return
     if not is_name:
@@ -83,10 +83,6 @@ def _rewrite(draft: Draft, view: Model, step: Step, read: Read, new: int, is_log
         draft.rewrite(line, logarithm, written)
     else:
         draft.rewrite(line, reference, f"EXP({written})")
-
-
-def _bare(text: str) -> str:
-    return upper(text).replace(" ", "")
 
 
 def _logarithm_of(step: Step, reference: Reference) -> Expression | None:

@@ -44,9 +44,10 @@ def flipped(stream: Stream) -> Model:
 def differs(model: Model, twin: Model) -> bool:
     """Whether the simulation model has other code or other THETAs."""
 
-    def content(one: Model) -> list[Span]:
-        lines = [statement.line.span for block in one.statements.values() for statement in block]
-        thetas = [item.span for p in one.stream.problems for _, item in p.numbered_thetas()]
-        return lines + thetas
+    def content(one: Model) -> list[tuple[Span, str]]:
+        # A section may lie inside one statement, or change what an alias stands for.
+        lines = (statement.line for block in one.statements.values() for statement in block)
+        thetas = (item.span for p in one.stream.problems for _, item in p.numbered_thetas())
+        return [(x.span, x.text) for x in lines] + [(x, x.of(one.stream.text)) for x in thetas]
 
     return content(model) != content(twin)

@@ -64,12 +64,12 @@ def place(draft: Draft, keys: set[str]) -> Placement:
 
 
 def _uses(draft: Draft, keys: set[str]) -> list[Use]:
-    uses: dict[tuple[Span, int], Use] = {}
+    uses: dict[tuple[Span, str, int], Use] = {}
     for view in draft.views:
         for step in view.flow.steps:
             for read in step.reads:
                 if read.key in keys:
-                    place = (step.line.span, read.reference.start)
+                    place = (step.line.span, step.line.text, read.reference.start)
                     uses.setdefault(place, Use(view, step, read.reference))
     return sorted(uses.values(), key=lambda use: (use.step.block == "ERROR", use.step.line.span))
 

@@ -56,6 +56,23 @@ def test_the_block_goes_above_the_first_use(code, expected):
     assert emit(changed(PLAIN, (CL, code))).text == changed(PLAIN, (CL, expected), WITH_THETA)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "CL = EXP(ETA(1))* &\n;Sim_start\n THETA(1)\n;2*THETA(1)\n;Sim_end\n",
+        "CL = &\n;Sim_start\nEXP(ETA(1))* &\n;EXP(ETA(1))*2* &\n;Sim_end\nTHETA(1)\n",
+    ],
+)
+def test_a_statement_that_runs_into_a_simulation_section(code):
+    assert BLOCK + code.replace("(ETA(1))", "(ETATR)") in emit(changed(PLAIN, (CL, code))).text
+
+
+def test_an_alias_that_a_simulation_section_turns_to_the_eta():
+    section = ";Sim_start\n$ABBR REPLACE X=ETA(2)\n;$ABBR REPLACE X=ETA(1)\n;Sim_end\n$PK"
+    with pytest.raises(nmgen.Refusal, match="no-safe-place"):
+        emit(changed(PLAIN, ("$PK", section), ("ETA(2))", "X)")))
+
+
 def test_code_on_the_records_own_line():
     found = emit(changed(PLAIN, ("$PK\n", "$PK "))).text
     assert found == changed(PLAIN, ("$PK\n" + CL, "$PK \n" + BLOCK + NEW_CL), WITH_THETA)

@@ -202,6 +202,11 @@ def test_psns_simulation_model_follows():
     assert text.index("$PRIOR NWPRI PLEV=0.999") < text.rindex(";Sim_start")
 
 
+def test_a_section_inside_one_statement_follows():
+    code = "CL = &\n;Sim_start\nTHETA(1)* &\n;2*THETA(1)* &\n;Sim_end\nEXP(ETA(1))"
+    assert code.replace("THETA(1)", "THETA(2)") in emit(changed(PLAIN, (CL_LINE, code)), V).text
+
+
 def test_a_theta_record_that_psn_would_break_is_passed_over():
     text = changed(PLAIN, ("S1 = V", "X = 1\n;Sim_start\nX = 2\n;$THETA 1\n;Sim_end\nS1 = V"))
     assert "V = EXP(THETA(1))" in emit(text, V).text
@@ -325,6 +330,11 @@ REFUSALS = [
         "no-effect",
         [("$PROBLEM", "$PROBLEM No code\n$THETA 1\n$OMEGA 1\n$SIGMA 1\n$PROBLEM")],
         prior(omega=1, df=3),
+    ),
+    (
+        "no-safe-place",
+        [(CL_LINE, "CL = &\n;Sim_start\nLOG( &\n;(1+ &\n;Sim_end\nTHETA(1))")],
+        ON_FIRST,
     ),
     ("saved-parameters", [("$EST", "$CHAIN FILE=old.chn ISAMPLE=1\n$EST")], V),
 ]
