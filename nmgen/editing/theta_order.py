@@ -1,6 +1,7 @@
 """What depends on the number of THETAs: it is kept right, or the edit is refused."""
 
 import re
+from collections.abc import Iterator
 
 from nmgen.editing.draft import Draft
 from nmgen.editing.hidden_code import verbatim_use
@@ -42,9 +43,13 @@ def make_room(draft: Draft, added: int) -> None:
     known = len(draft.model.thetas)
     require_own_parameters(draft)
     _follow_prior_values(draft, known, added)
-    for problem in draft.stream.problems:
-        _require_indexed_mapping(draft, problem, known)
-        _raise_ntheta(draft, problem, added)
+    counts: set[Span] = set()
+    for view in draft.all_views:
+        for problem in view.stream.problems:
+            _require_indexed_mapping(draft, view.stream.text, problem, known)
+            counts.update(_ntheta(draft, problem))
+    for span in counts:
+        draft.replace(span, str(known + added))
     follow_in_options(draft, {index: index for index in range(1, known + 1)}, added)
     raise_size_limits(draft, added)
 
@@ -75,13 +80,11 @@ def _follow_prior_values(draft: Draft, known: int, added: int) -> None:
         raise draft.refusal(Reason.THETA_ORDER, message, unclear[0])
 
 
-def _require_indexed_mapping(draft: Draft, problem: Problem, known: int) -> None:
+def _require_indexed_mapping(draft: Draft, text: str, problem: Problem, known: int) -> None:
     """$THETAI and $THETAR may map old THETAs one by one, but must not catch a new one."""
     labels = {name for _, item in problem.numbered_thetas() for name in item.names}
     for record in problem.named("THETAI") + problem.named("THETAR"):
-        code = re.sub(
-            "[;!].*", lambda found: " " * len(found[0]), record.body.of(draft.stream.text)
-        )
+        code = re.sub("[;!].*", lambda found: " " * len(found[0]), record.body.of(text))
         for found in re.finditer(r"\bTHETA[IR]?\b(?: *\(([^()]*)\))?", upper(code)):
             subscript = (found[1] or "").replace(" ", "")
             numbers = re.fullmatch(r"(?:[0-9]*:)?([0-9]{1,9})", subscript)
@@ -94,10 +97,11 @@ def _require_indexed_mapping(draft: Draft, problem: Problem, known: int) -> None
                 raise draft.refusal(Reason.THETA_ORDER, message, span)
 
 
-def _raise_ntheta(draft: Draft, problem: Problem, added: int) -> None:
+def _ntheta(draft: Draft, problem: Problem) -> Iterator[Span]:
+    """Where $PRIOR counts the estimated THETAs, if it does."""
     ntheta, means = problem.option("PRIOR", "NTHETA"), problem.option("PRIOR", "NTHP")
     if ntheta and ntheta.value_span and ntheta.integer == len(draft.model.thetas):
-        draft.replace(ntheta.value_span, str(len(draft.model.thetas) + added))
+        yield ntheta.value_span
     elif unclear := ntheta or (
         means if means and means.integer and not problem.has("THETAP") else None
     ):

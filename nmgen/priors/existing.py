@@ -27,7 +27,7 @@ def require_room_for_priors(draft: Draft) -> list[Problem]:
         raise draft.refusal(Reason.NOT_NWPRI, message, first)
     if not model.flow.assignments:
         raise draft.refusal(Reason.NO_EFFECT, "this problem's code sets no variable", first)
-    for record in draft.stream.records:
+    for record in (record for view in draft.all_views for record in view.stream.records):
         if record.name in ("THETAI", "THETAR"):
             message = f"${record.name} rescales THETAs in Fortran, so a prior's scale is unknown"
             raise draft.refusal(Reason.UNCLEAR_SCALE, message, record.name_span)
@@ -108,7 +108,7 @@ def _require_unread_prior_values(draft: Draft) -> None:
 
 
 def require_normal_priors(draft: Draft) -> None:
-    for problem in draft.stream.problems:
+    for problem in (problem for view in draft.all_views for problem in view.stream.problems):
         spans = [record.name_span for record in problem.named("TTDF")]
         options = problem.options("ESTIMATION") + problem.options("SIMULATION")
         spans += [o.span for o in options if o.name == "TTDF" and (o.value or "").strip("0.")]

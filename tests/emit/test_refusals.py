@@ -46,6 +46,7 @@ CASES = [
         [(CL, "MU_1 = THETA(1)\nCL = EXP(MU_1+ETA(1))\n"), *adding("$PHIS FILE=a")],
     ),
     ("theta-order", adding("$THETAI\nTHETA=LOG(THETAI)")),
+    ("theta-order", adding(";Sim_start\n;$THETAI\n;THETA=LOG(THETAI)\n;Sim_end")),
     ("theta-order", adding("$THR\nTHETAR(1:NTHETA)=EXP(THETA(1:NTHETA))")),
     ("theta-order", adding("$PRIOR NWPRI NTHP=1")),
     ("theta-order", [("INTER", "MUM=N(2-3)")]),

@@ -35,6 +35,13 @@ def test_positional_priors_stay_behind_the_new_theta(thetas, expected):
     assert "HTPAR = THETA(3)" in text
 
 
+def test_ntheta_is_raised_in_psns_simulation_model_too():
+    record = "$PRIOR NWPRI NTHETA=2 NETA=2 NTHP=2"
+    section = f";Sim_start\n{record}\n;{record} PLEV=0.99\n;Sim_end\n$PK"
+    text = emit(("$PK", section), (THETAS, "$THETA 1 2 3 FIX 4 FIX\n"))
+    assert section.replace("NTHETA=2", "NTHETA=3") in text
+
+
 def test_code_that_reads_a_prior_value_follows_it():
     text = emit(PRIOR, (THETAS, "$THETA 1 2 3 FIX 4 FIX\n"), ("S1 = V", "S1 = V/THETA(4)"))
     assert "S1 = V/THETA(5)" in text
