@@ -146,20 +146,18 @@ class Objective:
     def near(self, parameters: ParameterValues, state: Array) -> Nearby:
         """No search is needed: how far each optimum moves follows from the slope at the old one."""
 
-        def points(values: ParameterValues) -> Iterator[tuple[Posterior, Point]]:
-            for subjects, posterior in self._posteriors(values):
-                yield posterior, posterior.at(state[subjects], self._order)
-
         def ofv(point: Point, pull: Array) -> Array:
             return self._ofv(point) - dot(pull, point.gradient)
 
         pulls, here = [], []
-        for posterior, point in points(parameters):
+        for subjects, posterior in self._posteriors(parameters):
+            point = posterior.at(state[subjects], None if self.method.conditional else 1)
             pulls.append(self._pull(posterior, point))
             here.append(ofv(point, pulls[-1]))
 
         def at(nearby: ParameterValues) -> Array:
-            return np.concatenate(list(map(ofv, (point for _, point in points(nearby)), pulls)))
+            points = (one.at(state[own], self._order) for own, one in self._posteriors(nearby))
+            return np.concatenate(list(map(ofv, points, pulls)))
 
         return Nearby(np.concatenate(here), at)
 
@@ -173,7 +171,7 @@ class Objective:
         for index in posterior.free:
             nudged = posterior.at(point.z + nudges[index], self._order)
             slope[:, index] = (self._ofv(nudged) - ofv) / _NUDGE
-            if self._order == 1:
+            if posterior.order == 1:  # the point has no exact Hessian
                 hessian[..., index] = (nudged.gradient - point.gradient) / _NUDGE
         pull = solve(hessian, slope)
         return np.where(np.isfinite(pull) & point.converged[:, None], pull, 0.0)
