@@ -25,6 +25,8 @@ class Specification(BaseModel):
         """Validate, or raise an `InputError` that names `context` and each faulty field."""
         try:
             return cls.model_validate(dict(fields))
+        except UnicodeEncodeError:  # pydantic's, for a message that quotes an undecoded byte
+            raise InputError(f"{context}: a value is not in UTF-8; save the file as that") from None
         except ValidationError as error:
             faults = []
             for fault in error.errors():

@@ -83,6 +83,13 @@ def test_a_faulty_spec_writes_nothing(cli, keys, message):
     assert message in done.err
 
 
+@pytest.mark.parametrize("line", ['unit = "µL/h"', 'cv = "µ"', '"µ" = 1', 'correlation."µ" = 0.1'])
+def test_a_spec_saved_in_latin_1(cli, line):
+    spec = f'[[prior]]\nparam = "CL"\nmedian = 4\ngsd = 2\n{line}\n'
+    Path("edits.toml").write_bytes(spec.encode("latin-1"))
+    assert cli("emit", "--spec", "edits.toml", "run1.mod")[:2] == (2, b"")
+
+
 @pytest.mark.parametrize(
     "words",
     [
