@@ -106,7 +106,6 @@ def test_single_subject_data_give_least_squares():
     [
         ("boxcox", [0.8], 0.09, None, [0.3]),
         ("heavy-tail", [0.5], 0.25, 1, [0.15]),
-        ("heavy-tail", [0.5], 0.25, None, [0.15]),
         ("logit", [0.25, 2], 2.0, None, [0.05, 0.3]),
     ],
 )
@@ -114,9 +113,15 @@ def test_recovers_a_known_shape(kind, shapes, omega, quadrature, slack):
     data = infusion_data(500, 7, kind, shapes, omega)
     found = fitted(shaped(INFUSION, kind), data, quadrature=quadrature)
     assert np.all(np.abs(np.subtract(found.theta[1:], shapes)) < slack)
-    assert any("--quadrature" in note for note in found.notes) == (
-        kind == "heavy-tail" and not quadrature
-    )
+    assert not any("--quadrature" in note for note in found.notes)
+
+
+def test_foce_comes_near_a_heavy_tailed_shape_and_points_to_quadrature():
+    """Among FOCE's cusps, rounding decides whether the search settles."""
+    data = infusion_data(500, 7, "heavy-tail", [0.5], 0.25)
+    found = fit(nmgen.parse(shaped(INFUSION, "heavy-tail")), data=data)
+    assert found.theta[1] == pytest.approx(0.5, abs=0.15)
+    assert any("--quadrature 1" in note for note in found.notes)
 
 
 def test_a_fit_that_is_cut_short_says_so(cli, tmp_path, monkeypatch):
