@@ -19,6 +19,7 @@ from side_by_side import CORPUS, line_count
 
 EDITS = 20
 ROUNDS = 5
+BETWEEN_KEYS = 0.1  # seconds
 
 
 def versions(path: Path) -> Iterator[str]:
@@ -34,6 +35,7 @@ def versions(path: Path) -> Iterator[str]:
 def first_and_edit(path: Path, check: Callable[[int, str], object]) -> tuple[float, float]:
     seconds = []
     for number, text in enumerate(versions(path)):
+        time.sleep(BETWEEN_KEYS)
         start = time.perf_counter()
         check(number, text)
         seconds.append(time.perf_counter() - start)

@@ -96,6 +96,13 @@ def test_what_never_ends_is_refused_under_caps(command, words):
     assert (done.returncode, words in done.stderr) == (2, True)
 
 
+def test_emit_refuses_a_loop_that_cannot_end(cli):
+    save(changed(RUN1, ("S2 = V", ENDLESS.replace("X = X+1", "Z = X+1"))))
+    done = cli(*EMIT.split())
+    assert (done.code, done.out) == (2, "")
+    assert "nothing in this loop changes its condition" in done.err
+
+
 def test_the_check_says_where_it_left_an_endless_loop(cli):
     save(changed(RUN1, ("S2 = V", ENDLESS)))
     assert "the loop at line 16 past 60 rounds" in cli(*EMIT.split()).err

@@ -1,14 +1,14 @@
 """Values of the inputs that steer code into each of its branches."""
 
 from collections.abc import Iterator
+from itertools import chain
 
-from nmgen.model.flow import Read
 from nmgen.model.model import Model
+from nmgen.model.steps import Read
 from nmgen.syntax.expressions import COMPARE, Binary, Expression, Unary
-from nmgen.syntax.statements import Assignment, Block, Branch, Statement
+from nmgen.syntax.statements import Assignment, Block, Statement
 
 Wishes = dict[str, float]
-Path = tuple[tuple[Branch, bool], ...]  # tests, and the outcome that each must have
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _VARIANTS = 2
@@ -17,25 +17,26 @@ _VARIANTS = 2
 def steering_values(model: Model) -> list[Wishes]:
     """For each branch, inputs that satisfy those of its tests that compare with a constant."""
     reads = {step.statement: step.reads for step in model.flow.steps}
-    found = {}
-    for statements in model.blocks.values():
-        for path in _paths(statements, ()):
-            for variant in range(_VARIANTS):
-                wishes: Wishes = {}
-                for branch, outcome in path:
-                    if branch.condition:
-                        _steer(branch.condition, outcome, variant, reads[branch], wishes)
-                found[tuple(wishes.items())] = wishes
-    return [wishes for wishes in found.values() if wishes]
+    by_variant = (
+        [w for code in model.blocks.values() for w in _into_branches(code, {}, variant, reads)]
+        for variant in range(_VARIANTS)
+    )
+    in_order = chain.from_iterable(zip(*by_variant, strict=True))
+    return list({tuple(wishes.items()): wishes for wishes in in_order if wishes}.values())
 
 
-def _paths(statements: list[Statement], outer: Path) -> Iterator[Path]:
+def _into_branches(
+    statements: list[Statement], outer: Wishes, variant: int, reads: dict[Statement, list[Read]]
+) -> Iterator[Wishes]:
     for block in (statement for statement in statements if isinstance(statement, Block)):
-        passed = outer
+        passed = dict(outer)  # what fails the branches so far
         for branch in block.branches:
-            yield (*passed, (branch, True))
-            yield from _paths(branch.body, (*passed, (branch, True)))
-            passed = (*passed, (branch, False))
+            taken = dict(passed)
+            if branch.condition:
+                _steer(branch.condition, True, variant, reads[branch], taken)
+                _steer(branch.condition, False, variant, reads[branch], passed)
+            yield taken
+            yield from _into_branches(branch.body, taken, variant, reads)
 
 
 def _steer(

@@ -8,9 +8,9 @@ import numpy as np
 
 from nmgen.checking.branches import steering_values
 from nmgen.evaluate.jets import Array
-from nmgen.model.flow import expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
+from nmgen.model.steps import expressions_read
 
 _SEED = 2009
 _RANDOM_POINTS = 400

@@ -10,7 +10,7 @@ from glob import glob
 from importlib import import_module
 
 from nmgen.cli import commands
-from nmgen.cli.console import remark
+from nmgen.cli.console import remark, result
 from nmgen.errors import NmgenError
 
 _INTERRUPTED = 130
@@ -100,7 +100,7 @@ def main(words: Sequence[str] | None = None) -> int:
         try:
             return _run(list(words))
         finally:
-            sys.stdout.flush()  # also after --help, which ends in SystemExit
+            result("")  # flushes, also after --help, which ends in SystemExit
     except NmgenError as error:
         remark(str(error))
         return error.exit_code

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmgen.cli import console
+from nmgen.cli.data_option import add_data_option
 from nmgen.cli.tables import format_json, number
 from nmgen.errors import InputError
 from nmgen.syntax.diagnostics import printable
@@ -45,7 +46,7 @@ def add_trial_options(parser: argparse.ArgumentParser) -> None:
         help="auto is the stream's method for boxcox and quadrature for the others; "
         "stream is what NONMEM would do",
     )
-    add("--data", type=Path, metavar="FILE", help="a data file, in place of that of $DATA")
+    add_data_option(parser)
     add_estimate_options(parser)
     add("--jobs", type=int, metavar="N", help="processes to use (default: one for each core)")
     add(

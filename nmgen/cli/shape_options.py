@@ -4,15 +4,15 @@ import argparse
 from typing import Any
 
 from nmgen.errors import InputError
+from nmgen.transforms.kinds import all_kinds
 
 _PARTS = {"init": "initial value", "lower": "lower bound", "upper": "upper bound"}
 
 
 def add_shape_options(parser: argparse.ArgumentParser) -> None:
+    shapes = "; ".join(f"{kind.kind} has {' and '.join(kind.roles())}" for kind in all_kinds())
     group = parser.add_argument_group(
-        "shape",
-        "logit has the shapes p and w, boxcox and john-draper lambda, heavy-tail h, and tdist nu.\n"
-        "A value without a name is for the next shape in that order.",
+        "shape", f"{shapes}.\nA value without a name is for the next shape in that order."
     )
     for part, meaning in _PARTS.items():
         group.add_argument(

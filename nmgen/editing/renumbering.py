@@ -7,9 +7,9 @@ from nmgen.editing.draft import Draft, bare
 from nmgen.editing.hidden_code import verbatim_use
 from nmgen.editing.refusal import Reason
 from nmgen.editing.theta_options import follow_in_options
-from nmgen.model.flow import Read, Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
+from nmgen.model.steps import Read, Step, expressions_read
 from nmgen.syntax.expressions import Expression, Reference
 from nmgen.syntax.options import Option
 from nmgen.syntax.source import Span

@@ -9,13 +9,13 @@ import numpy as np
 from nmgen.errors import InputError
 from nmgen.estimate.estimator import Estimator, Minimum
 from nmgen.estimate.likelihood import likelihood_plan
-from nmgen.estimate.method import FO_SEES_NO_SHAPE, last_step, read_method
+from nmgen.estimate.method import last_step, read_method
 from nmgen.estimate.objective_value import require_own_data
 from nmgen.estimate.optimisers import Watch, with_scipy
 from nmgen.estimate.sources import Data, Remark, Sources
-from nmgen.estimate.traits import traits
 from nmgen.evaluate.values import ParameterValues, initial_values
 from nmgen.model.model import Model, StreamOrPath
+from nmgen.transforms.spec import FO_SEES_NO_SHAPE
 
 _STAND_IN_VARIANCE = 0.1
 
@@ -111,7 +111,7 @@ def _on_method(estimator: Estimator, quadrature: int | None) -> Iterator[str]:
         if name.startswith("THETA") and not read & {name, "THETA(*)"}:
             yield f"{name} has no effect on Y, so it stays at its initial estimate"
     for found in estimator.transforms:
-        eta, own = found.etas[0], traits(found.kind.kind)
+        eta, own = found.etas[0], found.kind
         if not estimator.method.conditional:
             yield f"ETA({eta}): {FO_SEES_NO_SHAPE}"
         elif own.has_cusp and found.etas != (quadrature,):

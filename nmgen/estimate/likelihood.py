@@ -15,7 +15,7 @@ from nmgen.evaluate.events import Events, Index
 from nmgen.evaluate.functions import log
 from nmgen.evaluate.jets import Array, Jet, Mask, Plain, Value, plain, where
 from nmgen.evaluate.lanes import take
-from nmgen.evaluate.plan import Plan
+from nmgen.evaluate.plan import Plan, refusal
 from nmgen.evaluate.records import slope_key
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model
@@ -93,6 +93,9 @@ class Likelihood:
         if not self.method.interaction:
             slopes = {index: plain(slope) for index, slope in slopes.items()}
         sigma = parameters.sigma if self.is_population else parameters.omega
+        for key in (key for key, index in self._noise.items() if index > sigma.shape[-1]):
+            span = self._plan.model.flow.uses[key][0].line.span
+            raise refusal(self._plan.model, span, f"{key} is not declared, so it has no variance")
         variance: Value = np.float64(0)
         for i, j in combinations_with_replacement(slopes, 2):
             if (covariance := sigma[..., i, j][()]).any():

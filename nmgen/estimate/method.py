@@ -10,7 +10,6 @@ from nmgen.model.model import Model
 from nmgen.syntax.source import Span
 
 PREDICTION, LIKELIHOOD, DEVIANCE = 0, 1, 2  # what Y is: the values of F_FLAG
-FO_SEES_NO_SHAPE = "FO sees only the slope at ETA=0, so it cannot estimate a shape: use METHOD=1"
 
 _CHANGE_THE_LIKELIHOOD = ("YLO", "YUP", "CTLO", "CTUP", "CORRL2")
 _CHANGE_THE_METHOD = ("CENTERING", "STIELTJES", "FO", "ZERO", "OLNTWOPI")

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from nmgen.errors import InputError
 from nmgen.evaluate.kinetics.rates import basic_parameters
-from nmgen.model.flow import Read, Step
 from nmgen.model.model import Model
 from nmgen.model.names import is_reserved
+from nmgen.model.steps import Read, Step
 from nmgen.syntax.source import Span
 from nmgen.syntax.statements import Block, Branch, Command, Pseudo, Statement, Verbatim
 

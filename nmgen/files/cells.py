@@ -17,7 +17,7 @@ from nmgen.errors import InputError
 from nmgen.evaluate.events import Flags, Index
 from nmgen.evaluate.jets import Array
 from nmgen.files.data_options import DataOptions
-from nmgen.files.text import parse_number, read_lines
+from nmgen.files.text import parse_number, read_lines, with_commas
 from nmgen.model.columns import Column
 from nmgen.syntax.source import encode, upper
 
@@ -28,13 +28,6 @@ _MUST_BE_COMMENT = (
     "a title, a header or a row of units must be deleted, or be a comment; "
     "IGNORE=@ skips rows that start in a letter or #"
 )
-
-
-def _with_commas(row: str) -> str:
-    """A row with one comma for each separator, be that a comma, a tab or a run of blanks."""
-    if " " not in row:
-        return row.replace("\t", ",")
-    return ",".join(",".join(cell.split()) for cell in row.replace("\t", ",").split(","))
 
 
 def _width(row: str) -> int:
@@ -61,9 +54,9 @@ class Cells:
             raise InputError(f"{path} has no data rows, leaving out those that are comments")
         self.lines = np.array(numbers)
         self._written = [text[number - 1] for number in numbers]
-        self._rows = [_with_commas(row) for row in self._written]
+        self._rows = [with_commas(row) for row in self._written]
         self.widths = np.array([row.count(",") + 1 for row in self._rows])
-        above = [upper(_with_commas(line)).replace('"', "") for line in text[: numbers[0] - 1]]
+        above = [upper(with_commas(line)).replace('"', "") for line in text[: numbers[0] - 1]]
         self._header = self._find_header(
             [line.lstrip("#@").rstrip(",").split(",") for line in above]
         )
@@ -216,7 +209,7 @@ class Cells:
         for cells in (written.split("\t"), written.split(","), spaced):
             if len(cells) >= count:
                 for column, cell in zip(self._columns[: last + 1], cells, strict=False):
-                    if "," in _with_commas(cell.strip()):
+                    if "," in with_commas(cell.strip()):
                         cause = "a decimal comma" if "," in cell else "a blank or a tab"
                         message = f"NM-TRAN would split '{cell.strip()[:40]}' at {cause}"
                         raise self.error(row, message, column)

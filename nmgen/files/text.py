@@ -16,6 +16,13 @@ def parse_number(text: str) -> float | None:
     return float(f"{found[1]}E{found[2] or found[3] or 0}") if found else None
 
 
+def with_commas(row: str) -> str:
+    """A data row with one comma for each separator, be that a comma, a tab or a run of blanks."""
+    if " " not in row:
+        return row.replace("\t", ",")
+    return ",".join(",".join(cell.split()) for cell in row.replace("\t", ",").split(","))
+
+
 def read_lines(path: Path) -> list[str]:
     """A file's lines. The last is "" if the file ends in a line end."""
     try:

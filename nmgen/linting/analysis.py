@@ -14,11 +14,11 @@ from nmgen.linting.terms import Term, nodes_by_kind
 from nmgen.model.advan import ADVANS, GENERAL_LINEAR
 from nmgen.model.columns import Column, read_columns
 from nmgen.model.estimation import MU_METHODS
-from nmgen.model.flow import Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import OUTPUT_VARIABLES
 from nmgen.model.parameters import Parameters
 from nmgen.model.reach import Reach, unseen_steps
+from nmgen.model.steps import Step, expressions_read
 from nmgen.syntax.diagnostics import Diagnostic, Fix, Severity
 from nmgen.syntax.edits import Edit
 from nmgen.syntax.expressions import Expression

@@ -8,5 +8,5 @@ from nmgen.syntax.diagnostics import Diagnostic
 
 def blocking_errors(model: Model) -> list[Diagnostic]:
     """Errors after which an edit or its check cannot be trusted. `; noqa` does not hide them."""
-    names = [name for name, rule in all_rules().items() if rule.blocks_edits]
-    return [found for found in Run(model).findings(names) if found.severity == "error"]
+    rules = {name: rule for name, rule in all_rules().items() if rule.blocks_edits}
+    return [d for d in Run(model).findings(rules) if d.severity == rules[d.rule].severity]

@@ -5,7 +5,8 @@ from itertools import pairwise, product, takewhile
 from math import prod
 
 from nmgen.linting.terms import Term, terms_of
-from nmgen.model.flow import Flow, Step
+from nmgen.model.flow import Flow
+from nmgen.model.steps import Step
 from nmgen.syntax.expressions import COMPARE
 from nmgen.syntax.statements import Assignment, Branch, Statement
 

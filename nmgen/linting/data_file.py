@@ -1,6 +1,5 @@
 """A look at a data file that costs little however large the file is."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, pairwise
@@ -8,14 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nmgen.files.data_options import Condition, DataOptions
-from nmgen.files.text import parse_number
+from nmgen.files.text import parse_number, with_commas
 from nmgen.model.columns import Column
 from nmgen.syntax.expressions import COMPARE
 from nmgen.syntax.source import upper
 
 _FIRST_LINES = 500
 _LONGEST_LINE = 100_000
-_SEPARATOR = re.compile(r" *[,\t] *| +")
 
 
 class Row(NamedTuple):
@@ -27,11 +25,7 @@ class Row(NamedTuple):
 
 
 def _split(text: str) -> list[str]:
-    return (
-        _SEPARATOR.split(text.strip(" \n"))
-        if " " in text or "\t" in text
-        else (text.rstrip("\n").split(","))
-    )
+    return with_commas(text.rstrip("\n")).split(",")
 
 
 class DataFile:

@@ -7,13 +7,13 @@ from itertools import pairwise
 from nmgen.linting.analysis import Analysis, shared
 from nmgen.linting.conditions import path_to
 from nmgen.linting.terms import Term
-from nmgen.model.flow import Read, Step
 from nmgen.model.names import (
     INPUT_VARIABLES,
     INTERNAL_NAMES,
     OUTPUT_VARIABLES,
     TABLE_ITEMS,
 )
+from nmgen.model.steps import Read, Step
 from nmgen.syntax.diagnostics import nearest
 from nmgen.syntax.statements import Unreadable
 

@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     severity: Severity  # the highest that it gives
     check: Check
     unless: tuple[str, ...]  # it is quiet if one of these rules fires at its full severity
-    blocks_edits: bool  # after its errors, an edit or the check of one cannot be trusted
+    blocks_edits: bool  # after it fires at full severity, no edit or check can be trusted
 
     @property
     def summary(self) -> str:

@@ -11,10 +11,10 @@ from zlib import crc32
 
 from nmgen.linting.sources import Sources
 from nmgen.linting.terms import Term, function_of
-from nmgen.model.flow import Step
 from nmgen.model.model import Model
 from nmgen.model.parameters import Theta
 from nmgen.model.reach import Reach
+from nmgen.model.steps import Step
 from nmgen.syntax.expressions import Binary, Expression, Group, Number, Unary
 from nmgen.syntax.statements import Assignment
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from nmgen.linting.terms import Term
-from nmgen.model.flow import Flow, Read, Step
+from nmgen.model.flow import Flow
 from nmgen.model.reach import Reach
+from nmgen.model.steps import Read, Step
 
 
 class Sources:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nmgen.model.flow import Read, Step, expressions_read
 from nmgen.model.names import FUNCTION_SYNONYMS
+from nmgen.model.steps import Read, Step, expressions_read
 from nmgen.syntax.expressions import Binary, Expression, Reference, Unary
 from nmgen.syntax.source import Span
 from nmgen.syntax.statements import Assignment

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 
 from nmgen.model.reach import NOWHERE, Reach
+from nmgen.model.steps import Read, Step, references
 from nmgen.syntax.expressions import Binary, Expression, Reference
-from nmgen.syntax.lines import Line
 from nmgen.syntax.statements import (
     Assignment,
     Block,
@@ -20,84 +20,7 @@ from nmgen.syntax.statements import (
 # The keys that a reference stands for: none for a function, several for a selection.
 Resolve = Callable[[Reference], tuple[str, ...]]
 
-_NO_DERIVATIVES = (0, 1, 3, 4)  # values of ICALL under which nothing is a random variable
 _SHARED_STORAGE = ("INFN", "PRED", "PK")  # blocks whose variables the later blocks can read
-
-
-class Read:
-    __slots__ = ("certain", "key", "looped", "reach", "reference")
-
-    def __init__(self, reference: Reference, key: str, reach: Reach) -> None:
-        self.reference = reference
-        self.key = key  # with ERR and selections resolved
-        self.reach = reach
-        self.certain = reach.certain
-        self.looped = NOWHERE  # what an earlier round of a DO WHILE may have left
-
-    @property
-    def definitions(self) -> tuple["Step", ...]:
-        """The assignments that it may see, from the same pass over the code."""
-        return (Reach.joining((self.reach, self.looped)) if self.looped.parts else self.reach).steps
-
-
-class Step:
-    """An assignment, a command, or the test of a branch, in the order in which code runs."""
-
-    __slots__ = (
-        "block", "guards", "icall", "random", "read_at", "reads", "statement", "target", "tested",
-        "top",
-    )  # fmt: skip
-
-    def __init__(
-        self,
-        block: str,
-        top: Statement,
-        statement: Statement,
-        guards: tuple["Step", ...] = (),
-        tested: frozenset[str] = frozenset(),
-        icall: int | None = None,
-    ) -> None:
-        self.block = block  # the record's name
-        self.top = top  # the outermost statement that holds this one
-        self.statement = statement
-        self.guards = guards  # the tests that decide whether it runs, earlier ELSEIFs included
-        self.tested = tested  # the keys that they read
-        self.target = statement.target.key if isinstance(statement, Assignment) else None
-        self.reads: list[Read] = []
-        self.read_at: dict[Expression, list[Read]] = {}  # by reference; a selection has several
-        self.icall = icall  # the value that an enclosing IF requires ICALL to have
-        self.random = False  # it is computed from an ETA or an EPS
-
-    @property
-    def line(self) -> Line:
-        return self.statement.line
-
-    @property
-    def is_test(self) -> bool:
-        return isinstance(self.statement, Branch)
-
-    @property
-    def is_differentiated(self) -> bool:
-        """False in simulation, initialization, finalization and copying blocks, and for COM(n)."""
-        is_copying = "COMACT" in self.tested or (self.target or "").startswith("COM(")
-        return not (is_copying or self.icall in _NO_DERIVATIVES)
-
-
-def expressions_read(statement: Statement) -> tuple[Expression, ...]:
-    """The expressions that a statement itself evaluates."""
-    if isinstance(statement, Assignment):
-        return (statement.value, *statement.target.arguments)
-    if isinstance(statement, Branch) and statement.condition:
-        return (statement.condition,)
-    if isinstance(statement, Command) and not statement.keyword.startswith("CALL"):
-        return statement.arguments
-    return ()
-
-
-def references(statement: Statement) -> list[Reference]:
-    if isinstance(statement, Assignment) and "*" not in statement.target.key:
-        return statement.value.references
-    return [node for whole in expressions_read(statement) for node in whole.references]
 
 
 def required_icall(condition: Expression | None) -> int | None:
@@ -119,8 +42,8 @@ def _key_filled(statement: Statement) -> str | None:
     return None
 
 
-def _targets(branch: Branch) -> set[str]:
-    return {s.target.key for s in walk(branch.body) if isinstance(s, Assignment)}
+def targets_in(branch: Statement) -> set[str]:
+    return {s.target.key for s in walk(branch.children) if isinstance(s, Assignment)}
 
 
 class Flow:
@@ -234,7 +157,7 @@ class Flow:
         return key.startswith(("ETA(", "EPS("))
 
     def _mark_zeroed(self) -> None:
-        targets = cache(_targets)
+        targets = cache(targets_in)
         for key, steps in self.assignments.items():
             if not any(step.guards for step in steps):
                 continue

@@ -7,9 +7,10 @@ from nmgen.limits import MAX_PARAMETERS
 from nmgen.model.advan import Structure, read_structure
 from nmgen.model.columns import Column, read_columns
 from nmgen.model.estimation import EstimationStep, read_steps
-from nmgen.model.flow import Flow, references
+from nmgen.model.flow import Flow
 from nmgen.model.names import FUNCTIONS, USER_FUNCTION, index_of
 from nmgen.model.parameters import Parameters, RandomEffect, Theta
+from nmgen.model.steps import references
 from nmgen.syntax.abbreviations import Selection
 from nmgen.syntax.expressions import Reference
 from nmgen.syntax.records import CodeRecord

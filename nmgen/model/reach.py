@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nmgen.model.flow import Step
+    from nmgen.model.steps import Step
 
 _IS_RANDOM = attrgetter("random")
 

@@ -9,9 +9,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from nmgen.model.flow import Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import FUNCTION_SYNONYMS, MU, is_reserved
+from nmgen.model.steps import Step, expressions_read
 from nmgen.syntax.expressions import Binary, Expression, Group, Number, Reference, Unary
 from nmgen.syntax.statements import Assignment
 

@@ -12,9 +12,9 @@ from nmgen.checking.probe import Formula, Probe
 from nmgen.editing.theta_values import SHARED
 from nmgen.errors import InputError
 from nmgen.evaluate.jets import Array, plain
-from nmgen.model.flow import Step, references
 from nmgen.model.model import Model
 from nmgen.model.names import MU, PK_PARAMETERS, index_of
+from nmgen.model.steps import Step, references
 from nmgen.priors.scales import Scale, function_name
 from nmgen.syntax.diagnostics import did_you_mean, printable
 from nmgen.syntax.expressions import Reference

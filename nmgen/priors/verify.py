@@ -110,9 +110,9 @@ def _verify_records(edited: Model, problem: Problem, applied: AppliedPriors) -> 
     if layout is None or layout.faults or not is_complete(study := layout.studies[0]):
         raise CheckError("check failed: the prior records do not add up")
     _require(layout.counts["NTHETA"] == len(numbers), "NTHETA is wrong")
-    _require(len(study.thetas) == len(plan.thetas), "NTHP is wrong")
+    _require(len(read_back := study.thetas) == len(plan.thetas), "NTHP is wrong")
     for old, prior in plan.thetas.items():
-        found = study.thetas[numbers[old] - 1]
+        found = read_back[numbers[old] - 1]
         normal = Normal(found.mean or 0, math.sqrt(found.variance or 0))
         asked = prior.asked or Normal(prior.mean, math.sqrt(prior.variance))
         if isinstance(asked, Lognormal):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from nmgen.model.flow import Read, Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.parameters import RandomEffect, Theta
+from nmgen.model.steps import Read, Step, expressions_read
 from nmgen.syntax.expressions import Expression, Invalid, Number, Reference
 from nmgen.syntax.lines import Line
 from nmgen.syntax.source import Source, Span, upper

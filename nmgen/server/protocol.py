@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.metadata import version
+from time import monotonic
 from typing import Any, TypeVar
 
 from lsprotocol import types as lsp
@@ -28,6 +29,7 @@ from nmgen.syntax.diagnostics import printable
 Answer = TypeVar("Answer")
 
 _PAUSE = 0.005  # seconds; long enough to read the changes that queued up during a check
+_BUSY = 0.05  # seconds after a check in which a change may be one of those
 
 
 class Server(LanguageServer):
@@ -37,6 +39,7 @@ class Server(LanguageServer):
         self.documents: dict[str, Document] = {}
         self.was_shut_down = False
         self._checks: dict[str, asyncio.TimerHandle] = {}
+        self._last_check = 0.0
         self._have_included: set[str] = set()  # now, or before an $INCLUDE was deleted
 
     def supports(self, capability: str) -> Any:
@@ -66,7 +69,8 @@ class Server(LanguageServer):
             return
         if waiting := self._checks.get(uri):
             waiting.cancel()
-        self._checks[uri] = asyncio.get_running_loop().call_later(_PAUSE, self._check, uri, spread)
+        pause = _PAUSE if monotonic() < self._last_check + _BUSY else 0
+        self._checks[uri] = asyncio.get_running_loop().call_later(pause, self._check, uri, spread)
 
     def _check(self, uri: str, spread: bool) -> None:
         del self._checks[uri]
@@ -82,6 +86,7 @@ class Server(LanguageServer):
         self.text_document_publish_diagnostics(
             lsp.PublishDiagnosticsParams(uri, found, document.version)
         )
+        self._last_check = monotonic()
 
     def answer(self, uri: str, question: Callable[[Document], Answer]) -> Answer | None:
         """None for a buffer that is not open, or that has a diagnostic to say it is unreadable."""

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from nmgen.errors import InputError
-from nmgen.estimate.method import FO_SEES_NO_SHAPE, last_step, read_method
+from nmgen.estimate.method import last_step, read_method
 from nmgen.estimate.sources import PathLike
-from nmgen.estimate.traits import contains_base, traits
 from nmgen.shapes import verdicts
 from nmgen.shapes.comparability import require_comparable, require_likelihood
 from nmgen.shapes.cutoffs import Cutoffs, code_lines
 from nmgen.shapes.estimated import Estimated, estimated_shapes, is_at_bound
 from nmgen.shapes.runs import Run, Unfinished, runs_in
+from nmgen.transforms.spec import FO_SEES_NO_SHAPE
 from nmgen.transforms.targets import eta_names
 
 _ROUNDING = 0.1  # how far above the base run's OFV a run that contains it may end
@@ -168,7 +168,7 @@ def _added(base: Run, run: Run) -> list[Estimated]:
 
 
 def _is_nested(base: Run, added: list[Estimated]) -> bool:
-    return all(base.model and contains_base(t.kind.kind, base.model, t.etas) for t in added)
+    return all(base.model and t.kind.contains_base(base.model, t.etas) for t in added)
 
 
 def _cutoff(
@@ -210,7 +210,7 @@ def _on_other_changes(base: Run, run: Run, added: list[Estimated]) -> Iterator[s
         for line in [line for line in lost if not _CHANGES_WITH_A_TRANSFORM.search(line)][:1]:
             yield f"it lacks the base model's {line}, so the drop may not be the shape's alone"
         for one in added:
-            if traits(one.kind.kind).has_scale and not _is_nested(base, [one]):
+            if one.kind.has_scale and not _is_nested(base, [one]):
                 yield "OMEGA is fixed in the base run, so logit's w may just free the variance"
 
 
@@ -226,7 +226,7 @@ def _on_shapes(run: Run, added: list[Estimated]) -> Iterator[str]:
 
 def _on_stuck_etas(base: Run, run: Run, added: list[Estimated]) -> Iterator[str]:
     """The heavy-tailed transform is flat at 0, where NONMEM starts each subject's search."""
-    for eta in (eta for one in added if traits(one.kind.kind).has_cusp for eta in one.etas):
+    for eta in (eta for one in added if one.kind.has_cusp for eta in one.etas):
         more = (run.count_at_zero(eta) or 0) - (base.count_at_zero(eta) or 0)
         if more > _MOST_AT_ZERO * len(run.ids):
             yield f"ETA({eta}) is 0 for {more} more subjects, so its search may be stuck: add MCETA"

@@ -21,7 +21,6 @@ from nmgen.estimate.likelihood import likelihood_plan
 from nmgen.estimate.objective_value import require_own_data
 from nmgen.estimate.optimisers import Watch, with_scipy
 from nmgen.estimate.sources import Data, PathLike, Remark, Sources
-from nmgen.estimate.traits import contains_base, traits
 from nmgen.evaluate.values import ParameterValues
 from nmgen.model.model import Model, StreamOrPath
 from nmgen.shapes import verdicts
@@ -202,8 +201,8 @@ def _judged(
 
 
 def _on_candidate(model: Model, candidate: Candidate) -> Iterator[str]:
-    own = traits(candidate.kind)
-    if own.has_scale and not contains_base(candidate.kind, model, candidate.etas):
+    own = kind_named(candidate.kind)
+    if own.has_scale and not own.contains_base(model, candidate.etas):
         yield "OMEGA is fixed, so the base model is not nested and w may just free the variance"
     if not own.suits_foce and len(candidate.etas) > 1:
         yield "quadrature covers one ETA and SAME ties several, so the drop may be a few units out"

@@ -12,7 +12,6 @@ from nmgen.emitting import emit, transform
 from nmgen.errors import InputError
 from nmgen.estimate.estimator import Estimator, Minimum
 from nmgen.estimate.method import Method, method_for_shapes
-from nmgen.estimate.traits import contains_base, traits
 from nmgen.evaluate.events import Events, Flags, Index
 from nmgen.evaluate.jets import Array
 from nmgen.evaluate.values import ParameterValues
@@ -98,7 +97,7 @@ def candidates(
             for name in names:
                 text = emit(model.stream, transform(name, eta=group[0])).text
                 integrates = method == "quadrature" or (
-                    method == "auto" and not traits(name).suits_foce
+                    method == "auto" and not kind_named(name).suits_foce
                 )
                 integrated = group[0] if integrates and len(group) == 1 else None
                 found.append(Candidate(name, group, text, integrated))
@@ -135,7 +134,7 @@ class Trials:
         with np.errstate(invalid="ignore"):
             drop = self._least_ofv(candidate, base, shaped) - shaped.ofv
         is_valid = base.converged & shaped.converged
-        if contains_base(candidate.kind, self._base.model, candidate.etas):
+        if kind_named(candidate.kind).contains_base(self._base.model, candidate.etas):
             is_valid &= drop > -_ROUNDING
             drop = np.maximum(drop, 0.0)
         return Drops(drop, is_valid, base, shaped)
@@ -175,7 +174,7 @@ def _shaped_starts(
     if any(coordinates.names[chart.places[0]] == first_shape for chart in coordinates.charts):
         shapes[:, 1] *= deviation / np.sqrt(_LOGIT_START)
         omega = _with_variance(omega, candidate.etas, np.full(len(theta), _LOGIT_START))
-    elif traits(candidate.kind).is_rate:
+    elif kind_named(candidate.kind).is_rate:
         shapes /= np.maximum(deviation, 1.0)[:, None]
     return ParameterValues(np.hstack([theta, shapes]), omega, sigma)
 

@@ -12,7 +12,7 @@ from nmgen.syntax.abbreviations import Selection
 from nmgen.transforms.block import Block
 from nmgen.transforms.mu import release_mu
 from nmgen.transforms.placement import Placement, Site, Use, below, place
-from nmgen.transforms.spec import Transform
+from nmgen.transforms.spec import FO_SEES_NO_SHAPE, Transform
 from nmgen.transforms.targets import Eligibility, Group, choose_groups, eta_names
 
 
@@ -40,7 +40,7 @@ def apply_transforms(draft: Draft, transforms: list[Transform]) -> list[Applied]
     applied = [writer.apply(transform, group) for transform, group in chosen]
     add_thetas(draft, [theta for one in applied for theta in one.thetas])
     if draft.methods == ["ZERO"]:
-        draft.remark("FO sees only the slope at ETA=0, so it cannot estimate a shape: use METHOD=1")
+        draft.remark(FO_SEES_NO_SHAPE)
     return applied
 
 

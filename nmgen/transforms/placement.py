@@ -8,8 +8,8 @@ from nmgen.editing.draft import Draft
 from nmgen.editing.refusal import Reason
 from nmgen.editing.simulation_sections import MARKER
 from nmgen.editing.splicing import line_below
-from nmgen.model.flow import Step
 from nmgen.model.model import Model
+from nmgen.model.steps import Step
 from nmgen.syntax.expressions import Reference
 from nmgen.syntax.source import Span, line_start
 from nmgen.syntax.statements import Command, Pseudo, Statement, Verbatim

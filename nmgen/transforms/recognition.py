@@ -12,9 +12,9 @@ import numpy as np
 from nmgen.checking.grid import Grid
 from nmgen.checking.probe import Probe
 from nmgen.evaluate.jets import Array, Value, plain
-from nmgen.model.flow import Step, expressions_read
 from nmgen.model.model import Model
 from nmgen.model.names import index_of
+from nmgen.model.steps import Step, expressions_read
 from nmgen.syntax.expressions import Binary, Number
 from nmgen.syntax.statements import Statement
 from nmgen.transforms.kinds import all_kinds

@@ -1,8 +1,9 @@
 """What every transform has: the ETAs it is for, and shape parameters that become THETAs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from pydantic import model_validator
 
 from nmgen.editing.draft import format_number
 from nmgen.evaluate.jets import Array
+from nmgen.model.model import Model
 from nmgen.model.parameters import NO_BOUND
 from nmgen.validation import OneOrSeveral, Specification
+
+FO_SEES_NO_SHAPE = "FO sees only the slope at ETA=0, so it cannot estimate a shape: use METHOD=1"
 
 _WIDEST = 10.0  # how far from its initial value the check follows a shape
 _SAMPLES = 60
@@ -92,6 +96,11 @@ class Transform(Specification):
     kind: ClassVar[str]  # its name in commands and specs
     title: ClassVar[str]
     paper_cutoff: ClassVar[float | None] = None  # the drop in OFV that Petersson et al. ask for
+    # How it behaves in a fit. The defaults are safe for any transform.
+    suits_foce: ClassVar[bool] = False  # its drop in OFV is near the exact one; see docs/screen.md
+    has_cusp: ClassVar[bool] = False  # its slope at 0 is 0 or infinite
+    has_scale: ClassVar[bool] = False  # a shape only scales g, and g is straight as OMEGA goes to 0
+    is_rate: ClassVar[bool] = False  # its shape acts on g in proportion to the ETA's deviation
 
     param: str | None = None
     eta: OneOrSeveral[int] = []  # noqa: RUF012 (pydantic copies a default)
@@ -114,6 +123,16 @@ class Transform(Specification):
             for role in field.metadata
             if isinstance(role, Role)
         }
+
+    @classmethod
+    def contains_base(cls, model: Model, etas: Sequence[int]) -> bool:
+        """Whether some shapes give the normal distribution, if need be by way of the variance."""
+        if cls.has_scale:
+            return not model.etas[etas[0] - 1].fixed
+        eta = np.array([-2.0, 0.5, 1.0])
+        choices = product(*((role.init, *role.landmarks) for role in cls.roles().values()))
+        forms = (cls.closed_form(eta, *map(np.array, shapes)) for shapes in choices)
+        return any(np.allclose(form, eta, rtol=1e-12, atol=0) for form in forms)
 
     @property
     def shapes(self) -> list[tuple[Role, Shape]]:

@@ -36,6 +36,13 @@ def table(outcome):
     return pd.read_csv(io.StringIO(outcome.out))
 
 
+def test_an_undeclared_eps_in_a_branch_that_is_not_taken(cli, tmp_path):
+    text = (EXAMPLES / "run1.mod").read_text().replace("$THETA", "IF (WT<0) Y = EPS(2)\n$THETA", 1)
+    (tmp_path / "run1.mod").write_text(text)
+    outcome = cli("eval", tmp_path / "run1.mod", "--ofv", "--data", EXAMPLES / "oral.csv")
+    assert (outcome.code, "EPS(2) is not declared" in outcome.err) == (2, True)
+
+
 def test_columns_have_a_row_for_each_record(cli, stream):
     outcome = cli("eval", stream, "--columns", "ID,TIME,WT,CL,V,IPRED,PRED,ETA1")
     t = table(outcome)

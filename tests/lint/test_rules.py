@@ -110,6 +110,9 @@ def test_one_cause_gives_one_finding(pairs, severity, rule):
         [(CL, f"{CL}*X ; noqa: undefined-name, brackets")],
         [("$PK", "$INFN\nIF (ICALL==3) WRITE(50,*) THETA,OMEGA(BLOCK)\n$PK")],
         [(CL, f"{CL}*X ; NOQA")],
+        [(CL, f"{CL}\nDO WHILE (WT>0)\nEXIT 1\nENDDO")],
+        [(CL, f"{CL}\nIF (ICALL==4) THEN\nDO WHILE (ETA(1)>2)\nCALL SIMETA(ETA)\nENDDO\nENDIF")],
+        [("$PK", "$INFN\nIF (ICALL==1) THEN\nDO WHILE (DATA)\nWT = 2*WT\nENDDO\nENDIF\n$PK")],
         [(CL, f"{CL}*X"), ("Plain", "Plain\n; nmgen: noqa: undefined-name")],
     ],
 )

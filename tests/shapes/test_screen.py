@@ -8,8 +8,8 @@ from fit.synthetic import INFUSION, TWO_ETAS, infusion_data, saved, shaped, two_
 import nmgen
 from nmgen.estimate.estimator import Estimator
 from nmgen.estimate.fitting import fit
-from nmgen.estimate.traits import contains_base
 from nmgen.shapes.screening import screen
+from nmgen.transforms.kinds import kind_named
 
 from support import changed, model_of
 
@@ -114,7 +114,8 @@ def test_logit_on_a_fixed_omega_is_marked_as_not_nested():
 )
 def test_which_transforms_contain_the_base_model(kind, if_free, if_fixed):
     model = model_of(changed(TWO_ETAS, ("0.2 0.2", "0.2 0.2 FIX")))
-    assert [contains_base(kind, model, (eta,)) for eta in (1, 2)] == [if_free, if_fixed]
+    contains = kind_named(kind).contains_base
+    assert [contains(model, (eta,)) for eta in (1, 2)] == [if_free, if_fixed]
 
 
 def test_tied_etas_are_one_candidate():

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nmgen.cli.console import remark, result
+from nmgen.cli.data_option import add_data_option
 from nmgen.cli.prior_options import KIND_NAMES, add_stating_options, prior_fields
 from nmgen.cli.settings import setting
 from nmgen.errors import InputError
@@ -42,11 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=Path, metavar="FILE", help="draw into a .png, .pdf or .svg file")
     add("--force", action="store_true", help="replace the plot if it exists")
     add_stating_options(parser)
-    add = parser.add_argument_group(
+    band = parser.add_argument_group(
         "the prior predictive band of show --plot",
         "By default it has the doses and covariates of the data set's first subject.",
-    ).add_argument
-    add("--data", type=Path, metavar="FILE", help="a data file, in place of that of $DATA")
+    )
+    add_data_option(band)
+    add = band.add_argument
     add("--dose", type=float, metavar="X", help="one dose at time 0, in place of the data")
     add("--until", type=float, metavar="TIME", help="where the profile ends")
     add("--set", type=setting, action="append", metavar="NAME=NUMBER", help="set a covariate")

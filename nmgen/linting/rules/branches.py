@@ -14,9 +14,11 @@ from nmgen.linting.conditions import (
 )
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
 from nmgen.linting.terms import Term, target_of, value_of
-from nmgen.model.flow import Step
-from nmgen.model.names import OUTPUT_VARIABLES, UNDIFFERENTIATED_FUNCTIONS
+from nmgen.model.flow import targets_in
+from nmgen.model.names import OUTPUT_VARIABLES, UNDIFFERENTIATED_FUNCTIONS, USER_FUNCTION
+from nmgen.model.steps import Step, references
 from nmgen.syntax.diagnostics import Severity
+from nmgen.syntax.statements import Command, Verbatim, walk
 
 _UNCOUNTED_TESTS = {"ICALL", "A_0FLG"}
 _MOST_READERS = 20
@@ -270,6 +272,38 @@ def impossible_condition(a: Analysis) -> Findings:
             for outcome, word in ((False, "never"), (True, "always")):
                 if covers([[(test, outcome)]], (), {}):
                     yield a.finding(condition_of(test), f"this condition {word} holds")
+
+
+def _may_end(a: Analysis, test: Step) -> bool:
+    """Whether a loop can be left, sets what it tests, or tests what changes by itself."""
+    body = walk(test.statement.children)
+    changing = {"DATA", "RANDMT", "RANDMTU", *a.model.abbreviations.functions}
+    changing.update(key.partition("(")[0] for key in targets_in(test.statement))
+    return any(isinstance(statement, (Command, Verbatim)) for statement in body) or any(
+        r.name in changing or USER_FUNCTION.fullmatch(r.name) for r in references(test.statement)
+    )
+
+
+@rule("warning", unless=UNREADABLE, blocks_edits=True)
+def endless_loop(a: Analysis) -> Findings:
+    """Nothing in a DO WHILE loop changes its condition.
+
+    Once NONMEM enters it, the run never ends. Update the variable that is tested inside the loop.
+
+    Bad:
+        N = 1
+        DO WHILE (N.LE.3)
+          SIZE = N*WT
+        ENDDO
+    Good:
+        N = 1
+        DO WHILE (N.LE.3)
+          N = N+1
+        ENDDO
+    """
+    for test in (step for step in a.flow.steps if step.is_test and step.line.text.startswith("DO")):
+        if not (_may_end(a, test) or a.has_unread_code):
+            yield a.finding(condition_of(test), "nothing in this loop changes its condition")
 
 
 def _is_random(a: Analysis, term: Term) -> bool:

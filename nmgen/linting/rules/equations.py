@@ -11,8 +11,8 @@ from nmgen.linting.analysis import Analysis, listed, rewrite
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
 from nmgen.linting.terms import Term, flattened, read_of, value_of
 from nmgen.model.advan import DIFFERENTIAL, WITH_EQUILIBRIA
-from nmgen.model.flow import Step
 from nmgen.model.names import index_of
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Diagnostic
 from nmgen.syntax.expressions import Expression, Reference
 

@@ -8,8 +8,8 @@ from nmgen.linting.registry import BROKEN, Findings, rule
 from nmgen.linting.sampling import differ
 from nmgen.linting.terms import Term, target_of
 from nmgen.model.estimation import MU_METHODS
-from nmgen.model.flow import Step
 from nmgen.model.names import MU, index_of
+from nmgen.model.steps import Step
 
 _CHANGING = ("TIME", "AMT", "DV", "EVID", "MDV", "CMT", "RATE")
 _MOST_TRIED = 100  # MUs; each takes a pass over the code

@@ -16,12 +16,12 @@ from nmgen.linting.definitions import (
 )
 from nmgen.linting.registry import BROKEN, LOST_RECORD, UNREADABLE, Findings, rule
 from nmgen.linting.terms import Term, target_of
-from nmgen.model.flow import Step
 from nmgen.model.names import (
     FUNCTION_SYNONYMS,
     FUNCTIONS,
     VARIABLE_NAME,
 )
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Severity, nearest
 from nmgen.syntax.source import Span
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from nmgen.linting.analysis import Analysis, rewrite, shared
 from nmgen.linting.registry import BROKEN, Findings, rule
 from nmgen.linting.terms import Term, flattened, is_random, target_of, value_of
-from nmgen.model.flow import Step
 from nmgen.model.names import PK_PARAMETERS
 from nmgen.model.reach import NOWHERE
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Fix, Severity
 from nmgen.syntax.edits import Edit
 from nmgen.syntax.statements import Pseudo

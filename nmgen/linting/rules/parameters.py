@@ -8,9 +8,9 @@ from typing import NamedTuple
 from nmgen.linting.analysis import WORD, Analysis, listed, rewrite, shared
 from nmgen.linting.registry import BROKEN, LOST_RECORD, Findings, rule
 from nmgen.linting.terms import Term, read_of
-from nmgen.model.flow import Step
 from nmgen.model.names import index_of
 from nmgen.model.parameters import Parameters, RandomEffect, Theta
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Severity
 from nmgen.syntax.source import Span, upper
 

@@ -6,8 +6,8 @@ from nmgen.linting.analysis import COMPARTMENT_PARAMETER, Analysis, listed, rewr
 from nmgen.linting.registry import BROKEN, UNREADABLE, Findings, rule
 from nmgen.linting.terms import target_of
 from nmgen.model.advan import ADVANS, GENERAL_LINEAR
-from nmgen.model.flow import Step
 from nmgen.model.names import PK_PARAMETERS, index_of
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import nearest
 
 _AMOUNT = re.compile(r"(?:A|A_0|DADT)\(([0-9]{1,9})\)")

@@ -7,7 +7,7 @@ from nmgen.linting.registry import BROKEN, Findings, rule
 from nmgen.linting.sampling import close, differ
 from nmgen.linting.terms import target_of
 from nmgen.model.estimation import MU_METHODS
-from nmgen.model.flow import Step
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Fix, Severity
 from nmgen.syntax.edits import Edit
 

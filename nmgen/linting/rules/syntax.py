@@ -7,7 +7,7 @@ from itertools import pairwise
 from nmgen.linting.analysis import Analysis, rewrite
 from nmgen.linting.registry import Findings, rule
 from nmgen.linting.terms import GROUP, UNARY, Term, target_of, terms_of
-from nmgen.model.flow import Step
+from nmgen.model.steps import Step
 from nmgen.syntax.diagnostics import Fix
 from nmgen.syntax.edits import Edit
 from nmgen.syntax.expressions import COMPARE, Binary, Unary

@@ -22,6 +22,8 @@ class BoxCox(Transform):
     kind = "boxcox"
     title = "Box-Cox"
     paper_cutoff = 4
+    suits_foce = True
+    is_rate = True
 
     lambda_: Annotated[
         Shape, Field(alias="lambda"), Role("BXPAR", 0.01, -10, 10, landmarks=NEAR_ZERO)

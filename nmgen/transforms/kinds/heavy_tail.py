@@ -17,6 +17,7 @@ class HeavyTail(Transform):
     kind = "heavy-tail"
     title = "Heavy-tailed"
     paper_cutoff = 5
+    has_cusp = True
 
     h: Annotated[Shape, Role("HTPAR", 0.01, -0.9, 1, domain=(-1, 10), landmarks=(0,))]
 

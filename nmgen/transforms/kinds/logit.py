@@ -13,6 +13,7 @@ class Logit(Transform):
     kind = "logit"
     title = "Logit"
     paper_cutoff = 7
+    has_scale = True
 
     p: Annotated[Shape, Role("LGPAR1", 0.5, 0.001, 0.999, domain=(0, 1))]
     w: Annotated[Shape, Role("LGPAR2", 4, 0, domain=(0, math.inf), bound_may_touch=True)]
