@@ -28,6 +28,7 @@ _MUST_BE_COMMENT = (
     "a title, a header or a row of units must be deleted, or be a comment; "
     "IGNORE=@ skips rows that start in a letter or #"
 )
+_NO_EMPTY_ROWS = "delete it, since NM-TRAN either stops there or reads a record of zeros"
 
 
 def _width(row: str) -> int:
@@ -42,13 +43,12 @@ class Cells:
         self._columns = columns
         self._texts: dict[int, NDArray[Any]] = {}
         text = read_lines(path)
+        # Under BLANKOK even a blank line at the end is a record, but not what follows the last.
         while text and not text[-1].strip(" \t\x1a"):
             text.pop()
-        numbers = [
-            number
-            for number, line in enumerate(text, 1)
-            if not options.is_comment(line) and (not options.blank_ok or line.strip())
-        ]
+            if options.blank_ok:
+                break
+        numbers = [number for number, line in enumerate(text, 1) if not options.is_comment(line)]
         numbers = numbers[: options.records] if isinstance(options.records, int) else numbers
         if not numbers:
             raise InputError(f"{path} has no data rows, leaving out those that are comments")
@@ -178,8 +178,7 @@ class Cells:
             if self._is_heading(row):
                 raise self.error(row, f"this row is not data; {_MUST_BE_COMMENT}")
             if not cells.strip(",.-"):
-                hint = "delete it" if cells else "delete this blank line, or give BLANKOK in $DATA"
-                raise self.error(row, f"this row is empty; {hint}")
+                raise self.error(row, f"this row is empty; {_NO_EMPTY_ROWS}")
             if written is not cells and written.count(",") != cells.count(","):
                 self._require_one_separator(row, written)
         for row in rows[self.widths[rows] > widest].tolist():

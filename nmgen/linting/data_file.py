@@ -14,6 +14,7 @@ from nmgen.syntax.source import upper
 
 _FIRST_LINES = 500
 _LONGEST_LINE = 100_000
+_NO_VALUE = " \t,.\r\n"
 
 
 class Row(NamedTuple):
@@ -34,6 +35,7 @@ class DataFile:
         self._options = options
         self.labelled = {label: column for column in columns for label in column.labels}
         self._first = list(islice(self._lines(), _FIRST_LINES))
+        self._surely_read = 1 if isinstance(options.records, str) else options.records
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -53,11 +55,34 @@ class DataFile:
     def first_rows(self) -> list[Row]:
         """The rows at the top of the file that NM-TRAN keeps."""
         rows = [Row(number, _split(text)) for number, text in self._first if self._is_data(text)]
-        records = self._options.records
-        rows = rows[: 1 if isinstance(records, str) else records]
+        return [row for row in rows[: self._surely_read] if self.keeps(row)]
+
+    def keeps(self, row: Row) -> bool:
+        """Whether a row passes the IGNORE or ACCEPT list."""
         conditions = self._options.conditions
-        accepts = any(condition.accepts for condition in conditions)
-        return [row for row in rows if any(self._holds(c, row) for c in conditions) == accepts]
+        accepts = bool(conditions) and conditions[0].accepts
+        return any(self._holds(condition, row) for condition in conditions) == accepts
+
+    def first_empty_row(self) -> Row | None:
+        """A row with no value, which NM-TRAN stops at or keeps. A blank line has no cells.
+
+        It is sought at the top, and throughout a file that ends in one, as a spreadsheet's may.
+        """
+        is_suspect = self._surely_read is None and self._ends_in_empty_row()
+        lines = self._lines() if is_suspect else self._first
+        read = (line for line in lines if not self._options.is_comment(line[1]))
+        for number, text in islice(read, self._surely_read):
+            if not text.strip(_NO_VALUE):
+                row = Row(number, _split(text) if text.strip() else [])
+                if self.keeps(row) or not (row.cells or self._options.blank_ok):
+                    return row
+        return None
+
+    def _ends_in_empty_row(self) -> bool:
+        with self.path.open("rb") as file:
+            file.seek(max(self.path.stat().st_size - _LONGEST_LINE, 0))
+            last = file.read().removesuffix(b"\n").rpartition(b"\n")[2]
+        return not last.strip(_NO_VALUE.encode())
 
     def first_change(self, label: str) -> int | None:
         """The line of `first_rows` on which an item first changes within a subject."""

@@ -76,6 +76,11 @@ def test_times(read, labels, options, data, times):
     assert read(data, labels, options)["TIME"] == times
 
 
+def test_a_filter_may_drop_the_blank_lines_that_blankok_keeps(read):
+    assert read("1,0,1\n\n1,1,2\n", options="BLANKOK ACCEPT=(ID.GT.0)")["DV"] == [1, 2]
+    assert read("1,0,1\n", options="BLANKOK")["DV"] == [1]
+
+
 def test_a_filter_compares_bytes_that_are_not_utf8(read):
     data = b"1,Malm\xf6,1\n2,Malm\xf8,1\n"
     assert read(data, "ID SITE=DROP DV", "IGNORE=(SITE=Malm\udcf6)")["ID"] == [2]
@@ -106,6 +111,8 @@ def test_evid_and_mdv_are_derived_only_for_predpp(read):
         ('"ID","TIME","DV"\n1,0,1\n', "IGNORE=@", "quotes"),
         ("1,0,1\n\n1,1,1\n", "", ":2: this row is empty"),
         ("1,0,1\n,,\n", "", ":2: this row is empty"),
+        ("1,0,1\n\n1,1,1\n", "BLANKOK", ":2: this row is empty.*record of zeros"),
+        ("1,0,1\n\n", "BLANKOK", ":2: this row is empty"),
         ("ID,DV,TIME\n1,0,1\n", "IGNORE=@", "column 2 is DV in the header and TIME in"),
         ("1,0,1\n".encode("utf-16"), "", "UTF-16"),
         ("1,0,1\n,1,2\n", "", r":2: column 1 \(ID\): it is empty"),

@@ -186,8 +186,19 @@ def test_only_errors_that_undermine_an_edit_block_it():
         ("1,0,9,NA,70,2\n1,0,9,.,70,1\n", "IGNORE=(OCC==2)", []),
         ("1,0,9,.,70,1.0\n" * 900 + "1,0,9,.,70,2.0\n", "IGNORE=(OCC=2)", ["filter-compares-text"]),
         ("1,0,9,.,70,1.0\n", "IGNORE=(OCC.EQ.2)", []),
+        ("1,0,9,.,70,1\r\n \r\n1,1,0,2,70,1\r\n", "ACCEPT=(OCC=1)", ["empty-row"]),
+        ("1,0,9,.,70,1\n\n1,1,0,2,70,1\n", "BLANKOK", ["empty-row"]),
+        ("1,0,9,.,70,1\n\n1,1,0,2,70,1\n", "BLANKOK ACCEPT=(OCC=1)", []),
+        ("1,0,9,.,70,1\r\n" * 900 + ",,,,,\r\n", "", ["empty-row"]),
+        ("1,0,9,.,70,1\r\n" * 900 + ",,,,,\r\n", "RECORDS=900", []),
+        ("1,0,9,.,70,1\r\n\x1a", "", []),
+        ("", "", ["no-data"]),
+        ("A1,0,9,.,70,1\n", "", ["no-data"]),
+        ("1,0,9,.,70,1\n" * 900, "ACCEPT=(OCC.GT.1)", ["no-data"]),
+        ("1,0,9,.,70,1\n" * 900 + "1,0,9,.,70,2\n", "ACCEPT=(OCC.GT.1)", []),
+        ("1,0,9,.,70,1.0\n", "ACCEPT=(OCC=1)", ["filter-compares-text"]),
     ],
-    ids=range(10),
+    ids=range(21),
 )
 def test_data(data, options, rules, tmp_path):
     (tmp_path / "pk.csv").write_bytes(data.encode())

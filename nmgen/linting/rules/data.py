@@ -152,6 +152,48 @@ def text_in_data(a: Analysis) -> Findings:
                 return
 
 
+@rule("error", unless=("invalid-input", "text-in-data"))
+def empty_row(a: Analysis) -> Findings:
+    """The data file has an empty row, in its first 500 lines or as its last.
+
+    NM-TRAN stops at a blank line. It keeps a row of separators, and a blank line under `BLANKOK`,
+    as a record of zeros, which starts a subject 0. Delete the row.
+
+    Bad:
+        --- pk.csv
+        1,0,100,.,70,1
+        ,,,,,
+    Good:
+        --- pk.csv
+        1,0,100,.,70,1
+    """
+    file = a.data_options.file
+    if a.data and file and a.data.is_text and (row := a.data.first_empty_row()):
+        if row.cells or a.data_options.blank_ok:
+            message = f"{file.value}:{row.line} is empty, and will be read as a record of zeros"
+            yield a.finding(file.span, message, at_most="warning")
+        else:
+            yield a.finding(file.span, f"{file.value}:{row.line} is a blank line")
+
+
+@rule("warning", unless=("invalid-input", "input-order", "filter-compares-text"))
+def no_data(a: Analysis) -> Findings:
+    """No row of the data file is left for NONMEM.
+
+    The file is empty, or every row is a comment or is filtered out. `IGNORE=@` skips each row that
+    starts in a letter, so the first column must hold numbers. Commas in a list mean "or".
+
+    Bad:
+        $DATA pk.csv IGNORE=@ IGNORE=(WT.LT.80,WT.GT.60)
+    Good:
+        $DATA pk.csv IGNORE=@ IGNORE=(WT.GT.80,WT.LT.60)
+    """
+    file, data = a.data_options.file, a.data
+    if data and file and data.is_text and not any(map(data.keeps, data.all_rows())):
+        cause = "that passes the filters" if any(data.all_rows()) else "of data"
+        yield a.finding(file.span, f"{file.value} has no row {cause}")
+
+
 @rule("warning", unless=("invalid-input",))
 def input_order(a: Analysis) -> Findings:
     """A label of `$INPUT` heads another column of the data file.
