@@ -6,6 +6,7 @@ commented out. So a stream with such sections is two models, and an edit must be
 
 import re
 
+from nmgen.editing.refusal import Reason, Refusal
 from nmgen.model.model import Model
 from nmgen.syntax.source import Source, Span, line_end
 from nmgen.syntax.stream import Stream
@@ -38,7 +39,12 @@ def flipped(stream: Stream) -> Model:
     for section in find_sections(text):
         lines = map(_flip, section.of(text).split("\n"))
         text = text[: section.start] + "\n".join(lines) + text[section.end :]
-    return Model(Stream(Source(text, stream.path)))
+    twin = Stream(Source(text, stream.path))
+    for include in twin.includes:  # a pasted file would shift the offsets below it
+        if include.source or include.hides_code:
+            message = f"PsN's simulation model alone includes {include.file}; paste it in"
+            raise Refusal(Reason.HIDDEN_CODE, message, stream, include.file_span)
+    return Model(twin)
 
 
 def differs(model: Model, twin: Model) -> bool:

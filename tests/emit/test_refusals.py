@@ -57,6 +57,7 @@ CASES = [
     ("hidden-code", [("S1 = V", 'S1 = V\n" CALL MINE(ETA)')]),
     ("hidden-code", [(CL, f'X = 1\n" IF (X.GT.0) THEN\n{CL}" ENDIF\n')]),
     ("hidden-code", [("S1 = V", "S1 = V\nINCLUDE absent.txt")]),
+    ("hidden-code", [("S1 = V", "S1 = V\n;Sim_start\n;$INCLUDE absent.txt\n;Sim_end")]),
     ("hidden-code", [("TRANS2", "TRANS2 PRIOR=prior.f90")]),
     ("no-safe-place", [("$PK\n", ";Sim_start\n$PK\n"), ("$ERROR", ";Sim_end\n$ERROR")]),
     ("no-safe-place", [("$PK\n", "$PK\nIF (ICALL.EQ.4) ETA(1) = 0.5*ETA(2)\n")]),
@@ -102,6 +103,16 @@ def test_an_include_file_is_read_but_never_edited(tmp_path):
     assert "EXP(ETATR1)\nINCLUDE volume.txt\n" in emit(stream, eta=1).text
     with pytest.raises(nmgen.Refusal, match=r"volume\.txt:2:.*in an include file"):
         emit(stream, eta=2)
+
+
+@pytest.mark.parametrize(
+    "edit", [nmgen.transform("boxcox", eta=2), nmgen.prior(param="V", median=20, gsd=2)]
+)
+def test_a_file_that_only_the_simulation_model_includes(edit, tmp_path):
+    (tmp_path / "sim.txt").write_text("X = THETA(2)*EXP(ETA(2))\n")
+    text = changed(PLAIN, ("$PK\n", "$PK\n;Sim_start\n;$INCLUDE sim.txt\n;Sim_end\n"))
+    with pytest.raises(nmgen.Refusal, match=r"run1\.mod:7:11: refused \(hidden-code\).*sim\.txt"):
+        nmgen.emit(nmgen.parse(text, tmp_path / "run1.mod"), edit)
 
 
 @pytest.mark.parametrize(
