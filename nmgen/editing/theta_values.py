@@ -74,13 +74,15 @@ class _Rewriter:
         is_last = self._neighbours(theta)[-1].item is theta.item
         return comment_span(self._text, theta.item.span.end) if is_last else None
 
+    def _trimmed(self, span: Span) -> str:
+        return re.sub(" +\n", "\n", span.of(self._text))  # a CR is a blank here
+
     def _entry(self, theta: Theta, copy: int) -> Entry:
         item = theta.item
-        written = re.sub(" +\n", "\n", item.span.of(self._text))  # a CR is a blank here
-        label, value = re.findall(r"(?s)^(?:(\w+) *=)? *(.*)", written)[0]
+        label, value = re.findall(r"(?s)^(?:(\w+) *=)? *(.*)", self._trimmed(item.span))[0]
         if item.count > 1 and item.bracket:
             tail = self._text[item.bracket.end : item.span.end]
-            value = item.bracket.of(self._text) + re.sub(r"(?i)^ ?X *[0-9]+", "", tail)
+            value = self._trimmed(item.bracket) + re.sub(r"(?i)^ ?X *[0-9]+", "", tail)
         name = (label or item.names[copy]) if copy < len(item.names) else ""
         span = self._comment_span(theta)
         comment = self._draft.stream.as_written(span).strip().lstrip("& ") if span else ""
@@ -155,7 +157,7 @@ class _Rewriter:
             separated = Span(span.start, span.end + (comma.end() if comma else 0))
             return {separated: f"{text} {remark}{below[:-1] or below}"} if remark else {span: text}
         blanks = len(comment.of(self._text)) - len(comment.of(self._text).lstrip())
-        gap = blanks + span.end - span.start - len(text) if blanks else 1
+        gap = blanks + len(self._trimmed(span)) - len(text) if blanks else 1
         return {span: text, comment: f"{' ' * max(gap, 1)}{remark}" if remark else ""}
 
     def _moved_headings(self) -> dict[Span, str]:

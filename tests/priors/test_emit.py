@@ -49,8 +49,9 @@ def test_the_whole_edit():
     assert "THETA(2) -> THETA(1)  TVV" in "".join(emitted.remarks)
 
 
-def test_windows_line_ends_and_odd_bytes_stay():
-    text = changed(PLAIN, ("3) ; TVCL", "\n3) ; TVCL\t\udcb5g")).replace("\n", "\r\n")
+@pytest.mark.parametrize("value", ["(0,\n3)", "(0,\n3.000000000000)", "(0,\n3)x2"])
+def test_windows_line_ends_and_odd_bytes_stay(value):
+    text = changed(PLAIN, ("(0,3) ; TVCL", f"{value} ; TVCL\t\udcb5g")).replace("\n", "\r\n")
     assert emit(text, V).text == emit(text.replace("\r", ""), V).text.replace("\n", "\r\n")
     assert b"; TVCL\t\xb5g\r\n" in bytes(emit(text, V))
 
