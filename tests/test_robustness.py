@@ -103,9 +103,26 @@ def test_emit_refuses_a_loop_that_cannot_end(cli):
     assert "nothing in this loop changes its condition" in done.err
 
 
-def test_the_check_says_where_it_left_an_endless_loop(cli):
+def test_emit_refuses_a_count_that_never_ends(cli):
     save(changed(RUN1, ("S2 = V", ENDLESS)))
-    assert "the loop at line 16 past 60 rounds" in cli(*EMIT.split()).err
+    done = cli(*EMIT.split())
+    assert (done.code, done.out) == (2, "")
+    assert "run1.mod:16:1: error: this DO WHILE has not ended after 10,000 rounds" in done.err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_left"),
+    [
+        ("X.GE.0", "X.LT.500", False),
+        ("X.GE.0", "X.LT.1E6*WT", True),
+        ("X = X+1", "X = X+1\nIF (X.GT.1E6*WT) X = -1", True),
+        ("X = X+1", "X = X+1\nIF (X.GT.1E6*WT) EXIT 1", True),
+    ],
+)
+def test_the_check_leaves_only_a_loop_whose_end_depends_on_inputs(cli, old, new, is_left):
+    save(changed(RUN1, ("S2 = V", ENDLESS.replace(old, new))))
+    done = cli(*EMIT.split())
+    assert (done.code, "the loop at line 16 past 60 rounds" in done.err) == (0, is_left)
 
 
 @pytest.mark.parametrize("command", [EMIT, "rule --all", "--help"])

@@ -6,15 +6,18 @@ import numpy as np
 
 from nmgen.checking.grid import Grid, generator
 from nmgen.evaluate.evaluator import Evaluator
+from nmgen.evaluate.functions import BUILT_IN
 from nmgen.evaluate.jets import Array, Mask, Value, plain
 from nmgen.model.model import Model
+from nmgen.model.steps import references
 from nmgen.syntax.expressions import Expression, Invalid, Reference
-from nmgen.syntax.statements import Branch, Command, Loop
+from nmgen.syntax.statements import Branch, Command, Loop, walk
 
 # Computes an input of the original model from the grid's inputs, which it looks up by key.
 Formula = Callable[[Callable[[str], Array]], Array]
 
 _REDRAWN_BY = {"CALL SIMETA": "ETA", "CALL SIMEPS": "EPS"}
+_MOST_OPEN_ROUNDS = 60  # in a block, of loops whose end may depend on the grid's made-up inputs
 
 
 def same_as(key: str) -> Formula:
@@ -25,7 +28,7 @@ def same_as(key: str) -> Formula:
 class Probe(Evaluator):
     """`formulas` replace inputs, except on the lines that `exempt` pairs them with, by offset."""
 
-    max_loop_rounds = 60
+    max_loop_rounds = 10_000
 
     def __init__(
         self,
@@ -42,12 +45,14 @@ class Probe(Evaluator):
         self._formulas = formulas or {}
         self._exempt = exempt
         self._draws: dict[str, list[Mask]] = {}  # the lanes of each renewal of an array or of R
+        self._counted: dict[Loop, bool] = {}
+        self._open_rounds = 0
 
     def results(self) -> dict[tuple[str, str], Value]:
         """Run every block, and give each variable's value at the end of each block that sets it."""
         results: dict[tuple[str, str], Value] = {}
         for block in self.model.blocks:
-            before = dict(self.values)
+            before, self._open_rounds = dict(self.values), 0
             self.run(block)
             results |= {(block, k): v for k, v in self.values.items() if v is not before.get(k)}
         return results
@@ -89,9 +94,29 @@ class Probe(Evaluator):
     def enter(self, branch: Branch, active: Mask) -> None:
         self.entered.add(branch)
 
-    def endless(self, loop: Loop) -> None:
+    def _is_counted(self, loop: Loop) -> bool:
+        """Whether the code alone decides how many rounds a loop has."""
+        flow = self.model.flow
+        tests = [step for step in flow.steps if step.statement is loop.branches[0]]
+        deciding = [step.statement for step in flow.upstream(tests, through_tests=True)]
+        called = {r.name for s in deciding for r in references(s) if self.model.is_function(r)}
+        return not (
+            flow.inputs(tests, through_tests=True)
+            or called - BUILT_IN.keys()
+            or any(isinstance(s, Command) for s in (*deciding, *walk([loop])))
+        )
+
+    def abandons(self, loop: Loop) -> bool:
+        if loop not in self._counted:
+            self._counted[loop] = self._is_counted(loop)
+        if self._counted[loop]:
+            return False
+        self._open_rounds += 1
+        if self._open_rounds <= _MOST_OPEN_ROUNDS:
+            return False
         line = self.model.stream.diagnostic(loop.line.span, "").line
-        self.gaps[f"the loop at line {line} past {self.max_loop_rounds} rounds"] = None
+        self.gaps[f"the loop at line {line} past {_MOST_OPEN_ROUNDS} rounds"] = None
+        return True
 
     # A comment in a ;Sim_start section comes alive as a broken line, which is no one's code.
 

@@ -82,8 +82,9 @@ class Evaluator:
     def enter(self, branch: Branch, active: Mask) -> None:
         """Called before a branch runs in at least one lane."""
 
-    def endless(self, loop: Loop) -> None:
-        raise self.error(f"this DO WHILE has not ended after {self._rounds:,} rounds")
+    def abandons(self, loop: Loop) -> bool:
+        """Called before each round of a loop. True leaves the loop unfinished."""
+        return False
 
     def error(self, message: str) -> EvaluationError:
         if self.statement is None:
@@ -155,15 +156,16 @@ class Evaluator:
     def _repeat(self, loop: Loop, active: Mask) -> None:
         (branch,) = loop.branches
         while (active := self._taken(branch, active & ~self._returned)).any():
+            if self.abandons(loop):
+                return
+            if self._rounds >= self.max_loop_rounds or self._lane_rounds > _MOST_LANE_ROUNDS:
+                self.statement = loop
+                raise self.error(f"this DO WHILE has not ended after {self._rounds:,} rounds")
             self.enter(branch, active)
             self._run(branch.body, active)
             active = active & ~self.failed
             self._rounds += 1
             self._lane_rounds += active.size * len(branch.body)
-            if self._rounds >= self.max_loop_rounds or self._lane_rounds > _MOST_LANE_ROUNDS:
-                self.statement = loop
-                return self.endless(loop)
-        return None
 
     def _obey(self, command: Command, active: Mask) -> None:
         if command.keyword == "EXIT":
