@@ -37,7 +37,16 @@ def _is_given(a: Analysis, step: Step, read: Read) -> bool:
         return step.block in ONLY_IN[name]
     if name in ("G", "H", "HH", "GG", "DT", "DA", "DP", "IR"):
         return False
+    return _is_supplied(name)
+
+
+def _is_supplied(name: str) -> bool:
     return name in GIVEN or bool(re.fullmatch(r"A[DP]_[0-9]+_[0-9]+|VECTR[A-Z]+", name))
+
+
+def may_be_array(a: Analysis, name: str) -> bool:
+    is_declared = name in a.model.abbreviations.declared or name in a.verbatim_words
+    return is_declared or name in ARRAYS or _is_supplied(name)
 
 
 @shared

@@ -174,6 +174,16 @@ def test_only_errors_that_undermine_an_edit_block_it():
 
 
 @pytest.mark.parametrize(
+    ("target", "is_found"),
+    [("KA(1)", True), ("V(OCC)", True), ("X(OCC)", False), ("VECTRA(1)", False), ("COM(1)", False)],
+)
+def test_only_arrays_have_elements(target, is_found):
+    declared = ("$PK", "$ABBR COMRES=1 DECLARE X(3)\n$PK")
+    found = faults(declared, ("S1 = V", f"S1 = V\n{target} = 1"))
+    assert (("warning", "undeclared-array") in found) == is_found
+
+
+@pytest.mark.parametrize(
     ("data", "options", "rules"),
     [
         ("ID,TIME,AMT,DV,WT,OCC,EXTRA\n1,0,9,.,70,1,a\n", "", []),

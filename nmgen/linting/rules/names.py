@@ -9,6 +9,7 @@ from nmgen.linting.definitions import (
     ARRAYS,
     GIVEN,
     ONLY_IN,
+    may_be_array,
     meant_instead,
     overwritten,
     undefined_names,
@@ -105,6 +106,27 @@ def _has_verbatim(a: Analysis, term: Term) -> bool:
 def _is_hidden_from(a: Analysis, key: str, block: str) -> bool:
     setters = {step.block for step in a.flow.assignments[key]}
     return all(block not in _SEEN_FROM.get(setter, (block,)) for setter in setters)
+
+
+@rule("warning", unless=UNREADABLE)
+def undeclared_array(a: Analysis) -> Findings:
+    """Code assigns to an element of something that is not an array.
+
+    `V(1)` is not `V1`, and the stream will not compile. Drop the brackets, or give the array a size
+    with `$ABBREVIATED DECLARE`.
+
+    Bad:
+        V(1) = THETA(2)*EXP(ETA(2))
+    Good:
+        V = THETA(2)*EXP(ETA(2))
+    """
+    if any(include.source is None for include in a.stream.includes):
+        return
+    elements = [step for step in a.assignments if (step.target or "").endswith(")")]
+    first = {(step.target or "").partition("(")[0]: step for step in reversed(elements)}
+    for name, step in first.items():
+        if not may_be_array(a, name):
+            yield a.finding(target_of(step), f"{name} is not declared as an array")
 
 
 @rule("error", unless=(*UNREADABLE, "missing-record", "record-order"), blocks_edits=True)
