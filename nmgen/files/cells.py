@@ -35,6 +35,18 @@ def _width(row: str) -> int:
     return row.rstrip(",").count(",") + 1
 
 
+def _up_to_finish(text: list[str], path: Path, options: DataOptions) -> list[str]:
+    for end in (n for n, line in enumerate(text) if "FIN" in line and options.is_finish(line)):
+        has_more = any(line.strip() and not options.is_comment(line) for line in text[end + 1 :])
+        if has_more and options.is_comment(text[end]):  # the help does not say which rule wins
+            raise InputError(
+                f"{path}:{end + 1}: FIN may end the data, or be skipped as a comment; "
+                "delete it or the rows below it"
+            )
+        return [*text[:end], ""]
+    return text
+
+
 class Cells:
     """The rows that are not comments. `lines` holds their line numbers."""
 
@@ -42,7 +54,7 @@ class Cells:
         self.name = str(path)
         self._columns = columns
         self._texts: dict[int, NDArray[Any]] = {}
-        text = read_lines(path)
+        text = _up_to_finish(read_lines(path), path, options)
         # Under BLANKOK even a blank line at the end is a record, but not what follows the last.
         while text and not text[-1].strip(" \t\x1a"):
             text.pop()

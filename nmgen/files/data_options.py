@@ -86,6 +86,10 @@ class DataOptions:
         first = line.lstrip(" \t")[:1]
         return first in ("@", "#") or (first.isalpha() and first.isascii())
 
+    def is_finish(self, line: str) -> bool:
+        """Whether this is a FINISH record, at which the data end."""
+        return self.records is None and line.strip() == "FIN"
+
     def _read(self, option: Option) -> None:
         name, value = option.name, option.value or ""
         if name == "FILE":

@@ -39,7 +39,10 @@ class DataFile:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.path.open(encoding="utf-8-sig", errors="replace") as file:
-            yield from enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1)
+            for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+                if self._options.is_finish(text):
+                    return
+                yield number, text
 
     def _is_data(self, text: str) -> bool:
         return bool(text.strip(" \t\n\x1a")) and not self._options.is_comment(text)

@@ -76,6 +76,14 @@ def test_times(read, labels, options, data, times):
     assert read(data, labels, options)["TIME"] == times
 
 
+def test_the_data_end_at_a_finish_record(read):
+    assert read("1,0,1\n   FIN\n2,0,2\n")["DV"] == [1]
+    assert read("1,0,1\nFIN\n", options="IGNORE=@ BLANKOK")["DV"] == [1]
+    assert read("1,0,1\nFIN\n2,0,2\n", options="IGNORE=@ RECORDS=2")["DV"] == [1, 2]
+    with pytest.raises(nmgen.InputError, match=":2: FIN may end the data, or be skipped"):
+        read("1,0,1\nFIN\n2,0,2\n", options="IGNORE=@")
+
+
 def test_a_filter_may_drop_the_blank_lines_that_blankok_keeps(read):
     assert read("1,0,1\n\n1,1,2\n", options="BLANKOK ACCEPT=(ID.GT.0)")["DV"] == [1, 2]
     assert read("1,0,1\n", options="BLANKOK")["DV"] == [1]

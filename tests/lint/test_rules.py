@@ -202,13 +202,14 @@ def test_only_arrays_have_elements(target, is_found):
         ("1,0,9,.,70,1\r\n" * 900 + ",,,,,\r\n", "", ["empty-row"]),
         ("1,0,9,.,70,1\r\n" * 900 + ",,,,,\r\n", "RECORDS=900", []),
         ("1,0,9,.,70,1\r\n\x1a", "", []),
+        ("1,0,9,.,70,1\nFIN\n\n1,NA\n", "", []),
         ("", "", ["no-data"]),
         ("A1,0,9,.,70,1\n", "", ["no-data"]),
         ("1,0,9,.,70,1\n" * 900, "ACCEPT=(OCC.GT.1)", ["no-data"]),
         ("1,0,9,.,70,1\n" * 900 + "1,0,9,.,70,2\n", "ACCEPT=(OCC.GT.1)", []),
         ("1,0,9,.,70,1.0\n", "ACCEPT=(OCC=1)", ["filter-compares-text"]),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_data(data, options, rules, tmp_path):
     (tmp_path / "pk.csv").write_bytes(data.encode())
