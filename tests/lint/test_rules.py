@@ -170,6 +170,7 @@ def test_only_errors_that_undermine_an_edit_block_it():
         "undefined-name",
         "undeclared-parameter",
     ]
+    assert rules(("0.09 0.04", "-1 0.04")) == ["not-positive-definite"]  # a prior would copy it
     assert rules(("INTER", "INTRE"), ("S1 = V\n", "")) == []
 
 

@@ -126,7 +126,7 @@ def _is_positive_definite(block: VarianceBlock, slack: float) -> bool:
     return True
 
 
-@rule("error", unless=("unfinished-code",))
+@rule("error", unless=("unfinished-code",), blocks_edits=True)
 def not_positive_definite(a: Analysis) -> Findings:
     """A variance is negative, or a BLOCK is not positive definite.
 
