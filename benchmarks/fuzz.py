@@ -100,8 +100,7 @@ def run(command):
         code = main(command.split())
     out, err = decode(output.buffer.getvalue()), errors.getvalue()
     COUNTS["commands"] += 1
-    # Damaged code may compute nothing, and then no edit of it can pass.
-    require(not err.startswith("nmgen: check failed") or "no variable has a finite" in err, err)
+    require(not err.startswith("nmgen: check failed"), err)
     shown = err if command.startswith("emit") else out + err
     require(printable(shown) == shown, "a control character is shown")
     if out and re.search("json|sarif", command):
