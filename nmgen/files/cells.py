@@ -36,15 +36,16 @@ def _width(row: str) -> int:
 
 
 def _up_to_finish(text: list[str], path: Path, options: DataOptions) -> list[str]:
-    for end in (n for n, line in enumerate(text) if "FIN" in line and options.is_finish(line)):
-        has_more = any(line.strip() and not options.is_comment(line) for line in text[end + 1 :])
-        if has_more and options.is_comment(text[end]):  # the help does not say which rule wins
-            raise InputError(
-                f"{path}:{end + 1}: FIN may end the data, or be skipped as a comment; "
-                "delete it or the rows below it"
-            )
-        return [*text[:end], ""]
-    return text
+    finishes = (n for n, line in enumerate(text) if "FIN" in line and options.is_finish(line))
+    if (end := next(finishes, None)) is None:
+        return text
+    has_more = any(line.strip() and not options.is_comment(line) for line in text[end + 1 :])
+    if has_more and options.is_comment(text[end]):  # the help does not say which rule wins
+        raise InputError(
+            f"{path}:{end + 1}: FIN may end the data, or be skipped as a comment; "
+            "delete it or the rows below it"
+        )
+    return [*text[:end], ""]
 
 
 class Cells:

@@ -50,8 +50,7 @@ def _filtered(
     unmatched = rows
     for condition in options.conditions:
         unmatched = unmatched[~holds(condition, unmatched)]
-    accepts = any(condition.accepts for condition in options.conditions)
-    return np.setdiff1d(rows, unmatched, assume_unique=True) if accepts else unmatched
+    return np.setdiff1d(rows, unmatched, assume_unique=True) if options.accepts else unmatched
 
 
 class _FileReader:

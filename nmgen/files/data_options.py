@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,6 +80,11 @@ class DataOptions:
             return None
         folder = self._stream.path.parent if self._stream.path else Path()
         return path_from(folder, str(self.file.value))
+
+    @cached_property
+    def accepts(self) -> bool:
+        """Whether the rows that match a condition are kept, and not dropped."""
+        return any(condition.accepts for condition in self.conditions)
 
     def is_comment(self, line: str) -> bool:
         if self.comment != "@":

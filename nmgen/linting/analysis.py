@@ -111,6 +111,11 @@ class Analysis:
         return any(include.hides_code for include in self.stream.includes)
 
     @cached_property
+    def has_unread_names(self) -> bool:
+        """Whether any include file is missing: even NONMEM's own declare further names."""
+        return any(include.source is None for include in self.stream.includes)
+
+    @cached_property
     def has_fortran_model(self) -> bool:
         """Whether a user's routine stands in for a block of code."""
         return any(self.problem.option("SUBROUTINES", name) for name in _CODE_IN_FORTRAN)

@@ -62,17 +62,16 @@ class DataFile:
 
     def keeps(self, row: Row) -> bool:
         """Whether a row passes the IGNORE or ACCEPT list."""
-        conditions = self._options.conditions
-        accepts = bool(conditions) and conditions[0].accepts
-        return any(self._holds(condition, row) for condition in conditions) == accepts
+        options = self._options
+        return any(self._holds(c, row) for c in options.conditions) == options.accepts
 
     def first_empty_row(self) -> Row | None:
         """A row with no value, which NM-TRAN stops at or keeps. A blank line has no cells.
 
         It is sought at the top, and throughout a file that ends in one, as a spreadsheet's may.
         """
-        is_suspect = self._surely_read is None and self._ends_in_empty_row()
-        lines = self._lines() if is_suspect else self._first
+        goes_on = len(self._first) == _FIRST_LINES and self._surely_read is None
+        lines = self._lines() if goes_on and self._ends_in_empty_row() else self._first
         read = (line for line in lines if not self._options.is_comment(line[1]))
         for number, text in islice(read, self._surely_read):
             if not text.strip(_NO_VALUE):

@@ -27,7 +27,7 @@ _MOST_PAIRED = 50  # each is compared with every undefined name
 def _is_given(a: Analysis, step: Step, read: Read) -> bool:
     """Whether something other than an assignment may give this name a value."""
     name, has_subscript = read.key.partition("(")[0], "(" in read.key
-    if name in a.model.abbreviations.declared or name in a.verbatim_words:
+    if _may_be_declared(a, name):
         return True
     if name in ARRAYS or name in ("BLOCK", "DIAG"):  # a whole array can be written out
         return not (step.target or step.is_test)
@@ -44,9 +44,12 @@ def _is_supplied(name: str) -> bool:
     return name in GIVEN or bool(re.fullmatch(r"A[DP]_[0-9]+_[0-9]+|VECTR[A-Z]+", name))
 
 
+def _may_be_declared(a: Analysis, name: str) -> bool:
+    return name in a.model.abbreviations.declared or name in a.verbatim_words
+
+
 def may_be_array(a: Analysis, name: str) -> bool:
-    is_declared = name in a.model.abbreviations.declared or name in a.verbatim_words
-    return is_declared or name in ARRAYS or _is_supplied(name)
+    return _may_be_declared(a, name) or name in ARRAYS or _is_supplied(name)
 
 
 @shared

@@ -189,7 +189,9 @@ def no_data(a: Analysis) -> Findings:
         $DATA pk.csv IGNORE=@ IGNORE=(WT.GT.80,WT.LT.60)
     """
     file, data = a.data_options.file, a.data
-    if data and file and data.is_text and not any(map(data.keeps, data.all_rows())):
+    if not (data and file and data.is_text) or data.first_rows:
+        return
+    if not any(map(data.keeps, data.all_rows())):
         cause = "that passes the filters" if any(data.all_rows()) else "of data"
         yield a.finding(file.span, f"{file.value} has no row {cause}")
 

@@ -71,11 +71,10 @@ def undefined_name(a: Analysis) -> Findings:
     undefined = undefined_names(a)
     explained = set(meant_instead(a).values()) if undefined else set()
     dropped = a.dropped_labels
-    has_more_names = any(include.source is None for include in a.stream.includes)
     for number, (name, term) in enumerate(undefined.items()):
         is_guessed = number < _MOST_GUESSES and name not in explained and name not in dropped
         guess = _guess(a, name, term) if is_guessed else None
-        if has_more_names and not guess:
+        if a.has_unread_names and not guess:
             continue
         message = f"{name} is {'not a function or an array' if term.function else 'never defined'}"
         if name in dropped:
@@ -87,7 +86,9 @@ def undefined_name(a: Analysis) -> Findings:
         span = Span(term.span.start, term.span.start + len(name))
         can_fix = guess and guess in message and a.is_plain(term) and _can_read(a, term.step, guess)
         fix = rewrite(span, guess) if guess and can_fix else None
-        is_unsure = has_more_names or name in _FORTRAN_FUNCTIONS.split() or _has_verbatim(a, term)
+        is_unsure = (
+            a.has_unread_names or name in _FORTRAN_FUNCTIONS.split() or _has_verbatim(a, term)
+        )
         yield a.finding(term, message, fix, "warning" if is_unsure else "error")
 
 
@@ -120,7 +121,7 @@ def undeclared_array(a: Analysis) -> Findings:
     Good:
         V = THETA(2)*EXP(ETA(2))
     """
-    if any(include.source is None for include in a.stream.includes):
+    if a.has_unread_names:
         return
     elements = [step for step in a.assignments if (step.target or "").endswith(")")]
     first = {(step.target or "").partition("(")[0]: step for step in reversed(elements)}
