@@ -8,6 +8,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -213,6 +215,35 @@ def test_ctrl_c(command):
         with Path("slow.mod").open("wb"):  # returns once nmgen is reading
             os.killpg(process.pid, signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"nmgen: interrupted\n", 130)
+
+
+@needs_posix
+def test_ctrl_c_stops_workers_with_no_other_program(monkeypatch):
+    monkeypatch.setenv("PATH", "")  # without psutil, joblib needs pgrep, and hangs if that fails
+    command = "calibrate --subjects 25 --replicates 20000 --jobs 2 -o c.json"
+    with interruptible(*command.split()) as process:
+        try:
+            while process.poll() is None and not any(Path().glob("*/*.json")):  # a finished part
+                time.sleep(0.05)
+            os.killpg(process.pid, signal.SIGINT)
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert (process.returncode, b"Traceback" in errors) == (130, False)
+    assert not Path("c.json").exists()
+
+
+@needs_posix
+def test_workers_leave_ctrl_c_to_their_parent():
+    script = """if True:
+        from signal import SIG_IGN, SIGINT, default_int_handler, getsignal, signal
+        from nmgen.shapes.work import Work
+        signal(SIGINT, default_int_handler)
+        assert Work(jobs=2).run([lambda: getsignal(SIGINT) == SIG_IGN] * 2, "") == [True, True]
+        assert getsignal(SIGINT) is default_int_handler
+    """
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("command", WRITERS)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -138,5 +140,19 @@ def _finish(tasks: list[tuple[int, Task]], jobs: int) -> Iterator[tuple[int, Any
     from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
     parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    finished: Iterator[tuple[int, Any]] = parallel(delayed(_numbered)(*pair) for pair in tasks)
+    with _ignoring_ctrl_c():  # workers inherit this as they start; the parent answers for all
+        finished: Iterator[tuple[int, Any]] = parallel(delayed(_numbered)(*pair) for pair in tasks)
     return finished
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    handler = signal.getsignal(signal.SIGINT)  # None if it was not set from Python, as under R
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
